@@ -1,0 +1,68 @@
+"""Labelled images and a time budget in; a Pareto front of networks and a trained classifier out."""
+
+import os
+import time
+from collections.abc import Sequence
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from archfront.errors import InputError, SearchError
+
+if TYPE_CHECKING:
+    from archfront.model.model import Model
+    from archfront.runs.run import Run
+
+__all__ = ["InputError", "SearchError", "load", "search"]
+
+# The imports wait inside the functions, so that `archfront.optimize` and the command start without them.
+
+
+def search(
+    data: Any,
+    *,
+    budget: str | float | timedelta | None = None,
+    trials: int | None = None,
+    epochs: float | None = None,
+    out: str | os.PathLike[str] | None = None,
+    space: str | os.PathLike[str] = "auto",
+    objectives: str | Sequence[str] | None = None,
+    limits: Sequence[str] = (),
+    optimizer: str | None = None,
+    seed: int = 0,
+    test: Any = None,
+    flip: bool = True,
+    image_size: int | tuple[int, int] | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    progress: bool = True,
+    **hints: Any,
+) -> "Run":
+    """Search networks for `data`: a path, a pair (images, labels), or a sequence of (image, label).
+
+    The options are those of `archfront search`; a `budget` given as a number is seconds. `hints` are `include`,
+    `exclude`, `image_column`, `label_column`, `group_column` and `group_by`.
+    """
+    started = time.monotonic()
+    from archfront.cli.progress import displayed
+    from archfront.data.dataset import Request
+    from archfront.data.listing import Hints
+    from archfront.searching import search as searching
+    from archfront.searching.durations import budget_seconds
+    from archfront.searching.workshop import Resources, room_for
+
+    seconds = budget_seconds(budget, counted=trials is not None)
+    size = [image_size] if isinstance(image_size, int) else image_size
+    request = Request(data, test, Hints(**hints), size, seed, room=room_for(seconds))
+    options = searching.Options(space, objectives, limits, optimizer, trials, epochs, flip)
+    with displayed(progress) as observer:
+        resources = Resources(seconds, device, workers, started)
+        return searching.search(request, options, resources, None if out is None else Path(out), observer)
+
+
+def load(path: str | os.PathLike[str], device: str = "cpu") -> "Model":
+    """The model in a model folder, or a run's final model."""
+    from archfront.model.model import Model
+    from archfront.model.saved import SavedModel
+
+    return Model(SavedModel.load(path), device)

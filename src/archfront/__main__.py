@@ -1,0 +1,3 @@
+from archfront.cli.main import main
+
+main()

@@ -1,0 +1,84 @@
+"""The commands that only look: at a run, at data, at a network, at the presets."""
+
+import json
+import tempfile
+import tomllib
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from archfront.cli import options as o
+from archfront.cli import text
+from archfront.errors import InputError
+
+
+def show(path: o.RunPath, as_json: o.Json = False) -> None:
+    """A run's trials, front and model."""
+    from archfront.runs.run import Run
+
+    run = Run(path)
+    trials = run.trials
+    if as_json:
+        front = [trial.number for trial in run.front_of(trials)]
+        shown = {"trials": list(map(vars, trials)), "front": front, "model": run.model, "settings": run.settings}
+        print(json.dumps(shown))
+    else:
+        print(text.run_listing(run, trials))
+
+
+def inspect(
+    data: o.Data,
+    seed: o.Seed = 0,
+    test: o.Test = None,
+    image_size: o.ImageSize = None,
+    include: o.Include = None,
+    exclude: o.Exclude = None,
+    image_column: o.Column = None,
+    label_column: o.Column = None,
+    group_column: o.Column = None,
+    group_by: o.GroupBy = None,
+    as_json: o.Json = False,
+) -> None:
+    """What a search would read: splits, classes, sizes and skipped files."""
+    from archfront.cli.progress import displayed
+    from archfront.data.dataset import Request, read_dataset
+    from archfront.data.listing import Hints
+    from archfront.data.summary import summarised
+
+    hints = Hints(include or (), exclude or (), image_column, label_column, group_column, group_by)
+    request = Request(data, test, hints, o.parse_size(image_size), seed)
+    with (
+        tempfile.TemporaryDirectory(prefix="archfront-", ignore_cleanup_errors=True) as scratch,
+        displayed() as observer,
+    ):
+        observer.phase("Reading the data")
+        summary = summarised(read_dataset(request, Path(scratch), observer.read))
+    print(json.dumps(summary) if as_json else text.inspection(summary))
+
+
+def describe(
+    network: Annotated[str, Argument(help="A network file, or a name from `presets`.")], as_json: o.Json = False
+) -> None:
+    """A network's layers, shapes and costs, without training it."""
+    from archfront.networks.files import describe_network
+
+    description = describe_network(network)
+    print(json.dumps(description) if as_json else text.description(description))
+
+
+def presets(name: Annotated[str | None, Argument(help="Print this one, to copy and edit.")] = None) -> None:
+    """List the spaces and the networks that come with archfront."""
+    from archfront.networks.files import PUBLISHED, shipped
+    from archfront.searching.presets import SPACES
+
+    spaces, networks = shipped(SPACES), shipped(PUBLISHED)
+    if name is None:
+        print("Spaces, for --space:")
+        print(text.table([[key, tomllib.loads(path.read_text())["about"]] for key, path in spaces.items()], left=2))
+        print("\nNetworks, for train, tune and describe:")
+        print(text.table([[key, json.loads(path.read_text())["about"]] for key, path in networks.items()], left=2))
+    elif path := (spaces | networks).get(name.casefold()):
+        print(path.read_text(), end="")
+    else:
+        raise InputError(f"there is no preset {name!r}: `archfront presets` lists them")

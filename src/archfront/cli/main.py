@@ -1,0 +1,44 @@
+"""The `archfront` command. Each subcommand imports what it needs when it runs, so that all of them start fast."""
+
+import io
+import signal
+import sys
+import time
+
+import typer
+
+from archfront.cli import looking, predicting, training
+from archfront.errors import InputError, SearchError
+
+app = typer.Typer(
+    help="Labelled images and a time budget in; a Pareto front of networks and a trained classifier out.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    training.search,
+    looking.show,
+    predicting.predict,
+    predicting.evaluate,
+    predicting.export,
+    training.train,
+    training.tune,
+    training.ensemble,
+    looking.inspect,
+    looking.describe,
+    looking.presets,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    started = time.monotonic()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not be valid text
+    try:
+        app(prog_name="archfront", obj=started)
+    except (InputError, SearchError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

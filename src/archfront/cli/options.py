@@ -1,0 +1,54 @@
+"""Arguments and options that several commands share."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from archfront.errors import InputError
+
+DATA_PANEL, MACHINE_PANEL = "Reading the data", "The machine"
+
+Data = Annotated[
+    str, Argument(help="A folder per class, an archive, a label table, Parquet, IDX, .npz, hf://, or digits.")
+]
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model folder, or a run for its final model.")]
+RunPath = Annotated[Path, Argument(metavar="RUN", help="The folder that a search wrote.")]
+Source = Annotated[str, Argument(metavar="RUN|NETWORK", help="A run, a network file, or a name from `presets`.")]
+
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Out = Annotated[Path | None, Option(help="A new or empty folder. By default a new one under runs/.")]
+Budget = Annotated[str | None, Option(help="Time for everything, as 90s, 10m or 2h. By default 10m.")]
+Trials = Annotated[int | None, Option(help="How many trials. Without --budget there is then no deadline.")]
+Epochs = Annotated[float | None, Option(help="Fix each trial's length. The final model is then the best trial.")]
+Space = Annotated[str, Option(help="A name from `presets`, or a TOML file.")]
+Objectives = Annotated[
+    str | None, Option(help="Among error, balanced_error, loss, time, parameters, macs and latency, with commas.")
+]
+Limits = Annotated[list[str] | None, Option("--limit", help="Such as 'parameters<=200k'. Repeatable.")]
+Optimizer = Annotated[str | None, Option(help="sms-ego, ego or random. By default the space's own.")]
+NoFlip = Annotated[bool, Option("--no-flip", help="Never mirror the images.")]
+TrialNumber = Annotated[int | None, Option("--trial", help="Which trial of the run. By default the best.")]
+Seed = Annotated[int, Option(help="Seeds the splits, the proposals and the training.")]
+
+Device = Annotated[str, Option(help="cpu, cuda, cuda:N or mps.", rich_help_panel=MACHINE_PANEL)]
+Workers = Annotated[int | None, Option(help="How many trials run at once.", rich_help_panel=MACHINE_PANEL)]
+
+OtherData = Annotated[str | None, Option("--data", help="By default the run's own.", rich_help_panel=DATA_PANEL)]
+Test = Annotated[str | None, Option(help="Other data to use as the test split.", rich_help_panel=DATA_PANEL)]
+ImageSize = Annotated[str | None, Option(help="The longest side, or HEIGHTxWIDTH.", rich_help_panel=DATA_PANEL)]
+Include = Annotated[list[str] | None, Option(help="Read only these files, as '*.jpg'.", rich_help_panel=DATA_PANEL)]
+Exclude = Annotated[list[str] | None, Option(help="Leave out these files, as 'masks/*'.", rich_help_panel=DATA_PANEL)]
+Column = Annotated[str | None, Option(help="Its name, or its number from 1.", rich_help_panel=DATA_PANEL)]
+GroupBy = Annotated[
+    str | None, Option(help="Images whose paths match this regex alike stay in one split.", rich_help_panel=DATA_PANEL)
+]
+
+
+def parse_size(text: str | None) -> list[int] | None:
+    if text is None:
+        return None
+    if not re.fullmatch(r"[0-9]{1,9}(x[0-9]{1,9})?", plain := text.casefold().replace(" ", "")):
+        raise InputError(f"cannot read the image size {text!r}: write it as 64, or as 48x64 for height and width")
+    return [int(side) for side in plain.split("x")]

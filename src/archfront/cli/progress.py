@@ -1,0 +1,98 @@
+"""Progress on standard error: a live display on a terminal, and plain lines anywhere else."""
+
+import math
+import shlex
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.text import Text
+
+from archfront.cli import text
+from archfront.runs.database import Trial
+from archfront.runs.run import Run
+from archfront.searching.observer import Observer
+from archfront.training.outcome import CurvePoint
+
+SHOWN_FRONT = 12
+
+
+class Display(Observer):
+    def __init__(self, console: Console) -> None:
+        self.run: Run | None = None
+        self._console, self._live = console, console.is_terminal or console.is_jupyter
+        self._deadline = math.inf
+        self._phase = self._detail = self._front = ""
+        self._reading: tuple[int, int] | None = None
+
+    def began(self, deadline: float) -> None:
+        self._deadline = deadline
+
+    def phase(self, name: str) -> None:
+        self._phase, self._reading = name, None
+        self._update("")
+
+    def read(self, done: int, total: int) -> None:
+        self._reading, self._detail = (done, total), f"{done:,} of {total:,} images"
+
+    def opened(self, run: Run) -> None:
+        self.run = run
+
+    def remark(self, text: str) -> None:
+        self._console.print(Text(text), soft_wrap=True)
+
+    def tried(self, trial: Trial, done: int, front: Sequence[Trial], objectives: Sequence[str]) -> None:
+        self._front = "Front so far:\n" + text.trial_table(front[:SHOWN_FRONT], objectives) if front else ""
+        numbers = " ".join(str(trial.number) for trial in front) or "empty"
+        self._update(
+            f"{done} done, {text.trial_line(trial, objectives)}" + ("" if self._live else f"; front {numbers}")
+        )
+
+    def learned(self, point: CurvePoint) -> None:
+        error = "" if point.validation_error is None else f", validation error {point.validation_error:.2%}"
+        self._update(f"epoch {point.epochs:.3g}, training loss {point.loss:.3f}{error}")
+
+    def __rich__(self) -> RenderableType:
+        parts: list[RenderableType] = [Text(self._headline(), style="bold")]
+        if reading := self._reading:
+            parts.append(ProgressBar(total=reading[1], completed=reading[0], width=40))
+        return Group(*parts, Text(self._front))
+
+    def _update(self, detail: str) -> None:
+        self._detail = detail
+        if not self._live:
+            self.remark(self._headline())
+
+    def _headline(self) -> str:
+        left = self._deadline - time.monotonic()
+        clock = f"[{timedelta(seconds=round(max(left, 0)))} left] " if left < 1e9 else ""
+        return clock + ": ".join(filter(None, [self._phase, self._detail]))
+
+
+@contextmanager
+def displayed(show: bool = True) -> Iterator[Observer]:
+    if not show:
+        yield Observer()
+        return
+    console = Console(stderr=True)
+    display = Display(console)
+    try:
+        with Live(
+            display,
+            console=console,
+            transient=True,
+            auto_refresh=display._live,
+            refresh_per_second=2,
+            redirect_stdout=False,
+        ):
+            yield display
+    except KeyboardInterrupt:
+        kept = (
+            f" The finished trials are kept: archfront show {shlex.quote(str(display.run.path))}" if display.run else ""
+        )
+        display.remark("Stopped." + kept)
+        raise

@@ -1,0 +1,185 @@
+"""Results as text for people."""
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from archfront.runs.database import Trial
+    from archfront.runs.run import Run
+
+FORMATS = {
+    "error": "{:.2%}",
+    "balanced_error": "{:.2%}",
+    "loss": "{:.4f}",
+    "time": "{:.1f} s",
+    "parameters": "{:,}",
+    "macs": "{:,}",
+    "latency": "{:.3g} ms",
+}
+LISTED_SKIPS = 10
+
+
+def printable(text: str) -> str:
+    """Names come from the user's files, and must not steer the terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def table(rows: Sequence[Sequence[object]], left: int = 0, ragged: bool = False) -> str:
+    """The first `left` columns are aligned left and the others right. A `ragged` last column is not padded."""
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    if ragged:
+        widths[-1] = 0
+    aligned = (
+        (cell.ljust(widths[n]) if n < left else cell.rjust(widths[n]) for n, cell in enumerate(row)) for row in cells
+    )
+    return "\n".join(("  " + "  ".join(row)).rstrip() for row in aligned)
+
+
+def trial_table(trials: Sequence["Trial"], objectives: Sequence[str], notes: Sequence[str] | None = None) -> str:
+    names = list(dict.fromkeys([*objectives, *([] if "balanced_error" in objectives else ["error"]), "parameters"]))
+    rows = [["trial", *names, "epochs", ""]]
+    for trial, note in zip(trials, notes or [""] * len(trials), strict=True):
+        values = [FORMATS[name].format(trial.values[name]) if trial.values else "" for name in names]
+        rows.append([str(trial.number), *values, f"{trial.epochs:.3g}" if trial.epochs else "", note])
+    return table(rows, ragged=True)
+
+
+def trial_line(trial: "Trial", objectives: Sequence[str]) -> str:
+    if trial.state != "complete":
+        return f"trial {trial.number} {trial.state}: {trial.reason}"
+    values = ", ".join(f"{name} {FORMATS[name].format(trial.values[name])}" for name in objectives)
+    return f"trial {trial.number}: {values}"
+
+
+def accuracy(score: dict[str, Any]) -> str:
+    low, high = score["interval"]
+    return (
+        f"{score['accuracy']:.2%} (95% interval {low:.1%} to {high:.1%}, {score['images']:,} images), "
+        f"balanced {score['balanced_accuracy']:.2%}"
+    )
+
+
+def model_lines(model: dict[str, Any]) -> list[str]:
+    origin = "" if model["trial"] is None else f" from trial {model['trial']}"
+    if model.get("retrained"):
+        origin += ", scaled for the time left"
+    lines = [
+        f"Model{origin}: {model['epochs']:.3g} epochs in {model['seconds']:.0f} s",
+        f"  {model['parameters']:,} parameters, {model['macs']:,} macs, input {'x'.join(map(str, model['input']))}, "
+        f"{model['latency']:.3g} ms an image on one thread of this machine",
+        f"  Test accuracy {accuracy(model['test'])}",
+    ]
+    if model["test_copies"]:
+        rest = model["test_without_copies"]
+        without = f"Without them: {accuracy(rest)}" if rest else "That is all of them, so the figure says nothing."
+        lines.append(f"  {model['test_copies']:,} test images are copies of training images. {without}")
+    return lines
+
+
+def next_steps(folder: Path) -> list[str]:
+    return [f"\nSaved in {folder}, with model.onnx. Next:", f"  archfront predict {shlex.quote(str(folder))} PICTURES"]
+
+
+def _run_lines(run: "Run", trials: Sequence["Trial"]) -> list[str]:
+    states = ", ".join(f"{count} {state}" for state, count in Counter(trial.state for trial in trials).items())
+    lines = [f"Trials: {states or 'none yet'}"]
+    if "balanced_error" in run.objectives:
+        imbalance = run.database.fact("data")["imbalance"]
+        lines.append(f"Classes differ in size by {imbalance:.0f} to 1. Networks are judged by balanced_error.")
+    if front := run.front_of(trials):
+        lines += ["\nPareto front, on the validation split:", trial_table(front, run.objectives)]
+    return [*lines, "", *(model_lines(model) if (model := run.model) else ["There is no final model."])]
+
+
+def search_summary(run: "Run") -> str:
+    skipped = skipped_lines(run.database.fact("data")["skipped"])
+    return "\n".join([*skipped, *_run_lines(run, run.trials), *next_steps(run.path)])
+
+
+def run_listing(run: "Run", trials: Sequence["Trial"]) -> str:
+    notes = [
+        ": ".join(filter(None, [trial.state if trial.state != "complete" else "", trial.reason])) for trial in trials
+    ]
+    return "\n".join([trial_table(trials, run.objectives, notes), "", *_run_lines(run, trials)])
+
+
+def ensemble_summary(folder: Path, facts: dict[str, Any]) -> str:
+    return (
+        f"Ensemble of the trials {', '.join(map(str, facts['trials']))}: {facts['parameters']:,} parameters\n"
+        f"  Validation error {facts['validation_error']:.2%}, "
+        f"against {facts['best_validation_error']:.2%} for the best trial\n"
+        f"\nSaved in {folder}. Next:\n  archfront evaluate {shlex.quote(str(folder))} DATA"
+    )
+
+
+def skipped_lines(skipped: Sequence[dict[str, str]], most: int = LISTED_SKIPS) -> list[str]:
+    if not skipped:
+        return []
+    lines = [printable(f"  {item['path']}: {item['reason']}") for item in skipped[:most]]
+    more = [f"  and {len(skipped) - most:,} more: `archfront inspect --json` names all"] if len(skipped) > most else []
+    return [f"Skipped {len(skipped):,}:", *lines, *more, ""]
+
+
+def evaluation(score: dict[str, Any]) -> str:
+    rows = [["class", "images", "recall", "precision"]]
+    for name, figures in score["classes"].items():
+        precision = "" if figures["precision"] is None else f"{figures['precision']:.1%}"
+        rows.append([name, f"{figures['images']:,}", f"{figures['recall']:.1%}", precision])
+    lines = [*skipped_lines(score["skipped"]), table(rows, left=1), "", f"Accuracy {accuracy(score)}"]
+    if score["left_out"]:
+        lines.append(f"Left out {score['left_out']:,} images that the model was trained or chosen on.")
+    if unknown := score["unknown_classes"]:
+        lines.append(printable(f"The model does not know {', '.join(unknown)}, so those count as errors."))
+    return "\n".join(lines)
+
+
+def inspection(data: dict[str, Any]) -> str:
+    rows: list[list[object]] = [["class", *data["splits"]]]
+    rows += [[name, *(f"{n:,}" for n in counts.values())] for name, counts in data["classes_by_split"].items()]
+    rows.append(["all", *(f"{count:,}" for count in data["splits"].values())])
+    height, width, channels = data["shape"]
+    lines = [*skipped_lines(data["skipped"], 50), table(rows, left=1), ""]
+    lines.append(f"Images are read at {height} x {width}, in {'colour' if channels == 3 else 'grey'}.")
+    if data["levels"]:
+        lines.append("Values that are not 8-bit run from {:g} for black to {:g} for white.".format(*data["levels"]))
+    if data["held_out"]:
+        lines.append(f"Held out by archfront: {' and '.join(data['held_out'])}.")
+    if data["groups"]:
+        lines.append(
+            f"{data['grouped_images']:,} images form {data['groups']:,} groups of copies or look-alikes. "
+            "A split that archfront makes keeps each whole."
+        )
+    if data["test_copies"]:
+        lines.append(f"{data['test_copies']:,} test images are copies of training images.")
+    return "\n".join(lines)
+
+
+def description(network: dict[str, Any]) -> str:
+    def setting(name: str, value: Any) -> str:
+        if isinstance(value, bool):
+            return name if value else ""
+        shown = (
+            "x".join(map(str, value))
+            if isinstance(value, tuple)
+            else f"{value:.3g}"
+            if isinstance(value, float)
+            else value
+        )
+        return "" if (name, shown) in (("groups", 1), ("stride", "1x1")) else f"{name} {shown}"
+
+    rows = [["node", "layer", "reads", "shape", "parameters", "macs"]]
+    for number, node in enumerate(network["layers"]):
+        settings = ", ".join(filter(None, (setting(*pair) for pair in node["settings"].items())))
+        costs = [f"{node[name]:,}" if node[name] else "" for name in ("parameters", "macs")]
+        rows.append(
+            [str(number), f"{node['layer']} {settings}", ",".join(map(str, node["inputs"])), node["shape"], *costs]
+        )
+    return (
+        f"{table(rows, left=3)}\n\n{network['parameters']:,} parameters, {network['forward_macs']:,} macs an image, "
+        f"{network['conv_layers']} convolutions, {network['features']:,} features\n"
+        f"Training at batch {network['batch_size']} needs about {network['training_bytes'] / 2**20:,.0f} MiB."
+    )

@@ -1,0 +1,143 @@
+"""The commands that make a model."""
+
+from typing import Annotated
+
+from typer import Context, Option
+
+from archfront.cli import options as o
+from archfront.cli import text
+
+
+def search(
+    context: Context,
+    data: o.Data,
+    budget: o.Budget = None,
+    trials: o.Trials = None,
+    epochs: o.Epochs = None,
+    out: o.Out = None,
+    space: o.Space = "auto",
+    objectives: o.Objectives = None,
+    limits: o.Limits = None,
+    optimizer: o.Optimizer = None,
+    seed: o.Seed = 0,
+    no_flip: o.NoFlip = False,
+    test: o.Test = None,
+    image_size: o.ImageSize = None,
+    include: o.Include = None,
+    exclude: o.Exclude = None,
+    image_column: o.Column = None,
+    label_column: o.Column = None,
+    group_column: o.Column = None,
+    group_by: o.GroupBy = None,
+    device: o.Device = "auto",
+    workers: o.Workers = None,
+) -> None:
+    """Search networks for labelled images, and train the best one."""
+    from archfront.cli.progress import displayed
+    from archfront.data.dataset import Request
+    from archfront.data.listing import Hints
+    from archfront.searching import search as searching
+    from archfront.searching.durations import budget_seconds
+    from archfront.searching.workshop import Resources, room_for
+
+    seconds = budget_seconds(budget, counted=trials is not None)
+    hints = Hints(include or (), exclude or (), image_column, label_column, group_column, group_by)
+    request = Request(data, test, hints, o.parse_size(image_size), seed, room=room_for(seconds))
+    options = searching.Options(space, objectives, limits or (), optimizer, trials, epochs, not no_flip)
+    with displayed() as observer:
+        run = searching.search(request, options, Resources(seconds, device, workers, context.obj), out, observer)
+    print(text.search_summary(run))
+
+
+def train(
+    context: Context,
+    source: o.Source,
+    trial: o.TrialNumber = None,
+    budget: o.Budget = None,
+    epochs: Annotated[float | None, Option(help="How long. Without --budget there is then no deadline.")] = None,
+    out: o.Out = None,
+    checkpoint_every: Annotated[str, Option(help="How often the model so far is written.")] = "30s",
+    seed: o.Seed = 0,
+    data: o.OtherData = None,
+    test: o.Test = None,
+    image_size: o.ImageSize = None,
+    include: o.Include = None,
+    exclude: o.Exclude = None,
+    image_column: o.Column = None,
+    label_column: o.Column = None,
+    group_column: o.Column = None,
+    group_by: o.GroupBy = None,
+    device: o.Device = "auto",
+    workers: Annotated[int | None, Option(hidden=True)] = None,  # one network takes one worker, with every core
+) -> None:
+    """Train one network fully, at its own size, on the run's data or on other data."""
+    from archfront.cli.progress import displayed
+    from archfront.data.dataset import Request
+    from archfront.data.listing import Hints
+    from archfront.searching.durations import budget_seconds, parse_budget
+    from archfront.searching.full_training import train_fully
+    from archfront.searching.origins import origin_of
+    from archfront.searching.workshop import Resources
+
+    hints = Hints(include or (), exclude or (), image_column, label_column, group_column, group_by)
+    origin = origin_of(source, trial, Request(data, test, hints, o.parse_size(image_size), seed))
+    resources = Resources(budget_seconds(budget, counted=epochs is not None), device, workers, context.obj)
+    with displayed() as observer:
+        folder, facts = train_fully(origin, epochs, seed, resources, out, observer, parse_budget(checkpoint_every))
+    print("\n".join([*text.model_lines(facts), *text.next_steps(folder)]))
+
+
+def tune(
+    context: Context,
+    source: o.Source,
+    trial: o.TrialNumber = None,
+    budget: o.Budget = None,
+    trials: o.Trials = None,
+    epochs: o.Epochs = None,
+    out: o.Out = None,
+    space: o.Space = "skippy-schedule",
+    objectives: o.Objectives = None,
+    optimizer: o.Optimizer = None,
+    seed: o.Seed = 0,
+    no_flip: o.NoFlip = False,
+    data: o.OtherData = None,
+    test: o.Test = None,
+    image_size: o.ImageSize = None,
+    include: o.Include = None,
+    exclude: o.Exclude = None,
+    image_column: o.Column = None,
+    label_column: o.Column = None,
+    group_column: o.Column = None,
+    group_by: o.GroupBy = None,
+    device: o.Device = "auto",
+    workers: o.Workers = None,
+) -> None:
+    """Search the training schedule of one network, as a new run."""
+    from archfront.cli.progress import displayed
+    from archfront.data.dataset import Request
+    from archfront.data.listing import Hints
+    from archfront.searching import search as searching
+    from archfront.searching.durations import budget_seconds
+    from archfront.searching.origins import origin_of
+    from archfront.searching.workshop import Resources
+
+    hints = Hints(include or (), exclude or (), image_column, label_column, group_column, group_by)
+    origin = origin_of(source, trial, Request(data, test, hints, o.parse_size(image_size), seed))
+    options = searching.Options(space, objectives, (), optimizer, trials, epochs, not no_flip)
+    resources = Resources(budget_seconds(budget, counted=trials is not None), device, workers, context.obj)
+    with displayed() as observer:
+        run = searching.tune(origin, options, seed, resources, out, observer)
+    print(text.search_summary(run))
+
+
+def ensemble(
+    run: o.RunPath,
+    top: Annotated[int, Option(help="How many of the best trials.")] = 10,
+    greedy: Annotated[bool, Option("--greedy", help="Keep only those that help on the validation split.")] = False,
+    out: o.Out = None,
+) -> None:
+    """Average the best networks of a run into one model, without retraining."""
+    from archfront.runs.run import Run
+    from archfront.searching.ensembling import make_ensemble
+
+    print(text.ensemble_summary(*make_ensemble(Run(run), top, greedy, out)))

@@ -1,0 +1,1 @@
+"""Readers that all yield one data set type, and its splits."""

@@ -1,0 +1,191 @@
+"""The one data set type, and the way from any source to it."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from archfront.data import limits, lookalikes
+from archfront.data.decoding import Progress, decode_all, stored_shape, with_longest_side
+from archfront.data.listing import Entry, Hints, Listing, Skipped, natural_order
+from archfront.data.pictures import PictureFormat, Pixels
+from archfront.data.sources import list_source
+from archfront.data.splits import Rows, hold_out
+from archfront.errors import InputError
+
+HELD_OUT_SHARE = 0.2
+MOST_TEST_IMAGES = 10_000
+VALIDATION_IMAGES = 2000  # measures an error of 10% to within 0.7 points, and every trial pays for each one
+DEFAULT_ROOM = 2**30
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which data to read, and how. The same request gives the same data set."""
+
+    source: Any
+    test: Any = None
+    hints: Hints = Hints()  # noqa: RUF009 (it is frozen)
+    image_size: Sequence[int] | None = None  # the longest side, or height and width
+    seed: int = 0
+    validation_images: int = VALIDATION_IMAGES
+    room: int = DEFAULT_ROOM  # bytes for the decoded images
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.seed < 2**32:
+            raise InputError(f"the seed must be from 0 to {2**32 - 1}, not {self.seed}")
+        size = self.image_size
+        if size is not None and not (len(size) in (1, 2) and 1 <= min(size) <= max(size) <= limits.MAX_IMAGE_SIZE):
+            raise InputError(f"the image size must be one or two numbers from 1 to {limits.MAX_IMAGE_SIZE}")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """All arrays have a row for each picture of the source. One that could not be read is in no split."""
+
+    images: Pixels
+    format: PictureFormat
+    entries: list[Entry]
+    classes: list[str]
+    targets: Rows  # -1 for a class that only the test split has
+    digests: NDArray[np.int64]
+    groups: Rows
+    splits: dict[str, Rows]
+    held_out: list[str]  # the splits that were made here, not brought
+    familiar: Rows  # rows of a brought test split that copy an image outside it
+    skipped: list[Skipped]
+
+    @property
+    def class_counts(self) -> dict[str, dict[str, int]]:
+        """Images by class and split."""
+        counts = {split: Counter(self.entries[row].label for row in rows) for split, rows in self.splits.items()}
+        names = sorted(set().union(*counts.values()), key=natural_order)
+        return {name: {split: count[name] for split, count in counts.items()} for name in names}
+
+    @property
+    def imbalance(self) -> float:
+        """The largest class over the smallest, in the training split."""
+        counts = np.bincount(self.targets[self.splits["train"]])
+        return counts.max() / counts[counts > 0].min()
+
+    @property
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256("\n".join(self.classes).encode(errors="backslashreplace"))
+        for rows in self.splits.values():
+            digest.update(self.digests[rows].tobytes() + self.targets[rows].astype("<i8").tobytes())
+        return digest.hexdigest()
+
+
+def read_dataset(request: Request, scratch: Path, progress: Progress = lambda done, total: None) -> Dataset:
+    listing = _listed(request, scratch)
+    entries = listing.entries
+    _classes([entry for entry in entries if entry.split != "test"], listing.skipped)  # before the slow part
+    named_groups = _named_groups(entries, request.hints.group_by)
+
+    shape = stored_shape(entries, request.room)
+    if size := request.image_size:
+        shape = shape._replace(height=size[0], width=size[1]) if len(size) == 2 else with_longest_side(shape, size[0])
+    images, format, faults = decode_all(entries, PictureFormat(shape), True, scratch, progress)
+    skipped = listing.skipped + [Skipped(entries[row].name, reason) for row, reason in faults.items()]
+    given = np.array(["" if row in faults else entry.split for row, entry in enumerate(entries)])
+    splits = {name: np.flatnonzero(given == name) for name in ("train", "validation", "test")}
+    if not len(splits["train"]):
+        splits["train"], splits["validation"] = splits["validation"], splits["train"]
+    known = np.union1d(splits["train"], splits["validation"])
+    classes = _classes([entries[row] for row in known], skipped)
+    numbers = {name: number for number, name in enumerate(classes)}
+    targets = np.array([numbers.get(entry.label, -1) for entry in entries], np.intp)
+
+    digests = lookalikes.digests(images)
+    groups, resemblance = lookalikes.find_likeness(images, targets, digests, known, splits["test"])
+    if named_groups is not None:  # they are exact, so looks count only where they say nothing
+        groups = _joined(known, np.where(named_groups >= 0, named_groups, -1 - groups), digests)
+    familiar = splits["test"][resemblance[splits["test"]] >= lookalikes.COPY]
+
+    held_out = [name for name in ("test", "validation") if not len(splits[name])]
+    rng = np.random.default_rng(request.seed)
+    for name in held_out:
+        most = max(MOST_TEST_IMAGES if name == "test" else request.validation_images, 10 * len(classes))
+        share = min(HELD_OUT_SHARE, most / len(splits["train"]))
+        splits["train"], splits[name] = hold_out(splits["train"], targets, groups, share, rng)
+        if not len(splits[name]):
+            raise InputError(
+                f"too few distinct images to hold out a {name} split: {len(known):,} images form "
+                f"{len(set(groups[known])):,} groups of copies in {len(classes):,} classes. "
+                "Give three or more per class"
+            )
+    return Dataset(images, format, entries, classes, targets, digests, groups, splits, held_out, familiar, skipped)
+
+
+def scored_entries(listing: Listing) -> list[Entry]:
+    """What stands for a test set in a source: its test split or, without one, all of it."""
+    return [entry for entry in listing.entries if entry.split == "test"] or listing.entries
+
+
+def _listed(request: Request, scratch: Path) -> Listing:
+    listing = list_source(request.source, request.hints, scratch)
+    if request.test is not None:
+        test = list_source(request.test, request.hints, scratch)
+        if not test.entries:
+            raise InputError("the test data holds no labelled images")
+        listing.entries = [entry for entry in listing.entries if entry.split != "test"] or listing.entries
+        listing.extend(Listing([entry._replace(split="test") for entry in scored_entries(test)], test.skipped))
+    if listing.entries and all(entry.split == "test" for entry in listing.entries):
+        raise InputError("the data holds only a test split: give the training images as well")
+    limits.check_count(len(listing.entries), "the data")
+    spellings: dict[str, str] = {}
+    for label in dict.fromkeys(entry.label for entry in listing.entries):
+        # `a` and `A` are two classes of handwriting. `cat` and `Cat` are a slip.
+        if len(label) > 1 and (other := spellings.setdefault(label.casefold(), label)) != label:
+            raise InputError(
+                f"the classes {other!r} and {label!r} differ only in letter case: "
+                "spell them alike if they are one class, or rename one if they are two"
+            )
+    return listing
+
+
+def _classes(entries: list[Entry], skipped: list[Skipped]) -> list[str]:
+    classes = sorted({entry.label for entry in entries}, key=lambda label: (natural_order(label), label))
+    if len(classes) > limits.MAX_CLASSES:
+        raise InputError(
+            f"the data has {len(classes):,} classes, over the limit of {limits.MAX_CLASSES:,}: are these the labels?"
+        )
+    if len(classes) < 2:
+        found = f"only one class, {classes[0]!r}" if classes else "no readable, labelled images"
+        lost = f" ({len(skipped):,} skipped, such as {skipped[0].path}: {skipped[0].reason})" if skipped else ""
+        raise InputError(f"the data has {found}{lost}. Give two or more classes, for example as a folder per class")
+    return classes
+
+
+def _named_groups(entries: list[Entry], group_by: str | None) -> Rows | None:
+    """A number for each group that the user named, and -1 for an image in none."""
+    names: list[Any] = [entry.group for entry in entries]
+    if group_by:
+        try:
+            pattern = re.compile(group_by)
+        except re.error as error:
+            raise InputError(f"--group-by {group_by!r} is not a regular expression: {error}") from None
+        names = [match and (match.groups() or match[0]) for match in map(pattern.search, (e.name for e in entries))]
+        if not any(names):
+            raise InputError(f"--group-by {group_by!r} matches no image's path, such as {entries[0].name}")
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(names)) if name is not None}
+    return np.array([numbers.get(name, -1) for name in names]) if numbers else None
+
+
+def _joined(rows: Rows, *keys: NDArray[Any]) -> Rows:
+    """Groups in which `rows` that share a value of any key stand together."""
+    count = len(keys[0])
+    firsts = []
+    for key in keys:
+        _, first, which = np.unique(key[rows], return_index=True, return_inverse=True)
+        firsts.append(rows[first][which])
+    links = np.tile(rows, len(keys)), np.concatenate(firsts)
+    return connected_components(coo_array((np.ones(len(links[0])), links), shape=(count, count)), directed=False)[1]

@@ -1,0 +1,109 @@
+"""A folder per class, under any wrapper folders and with or without folders for the splits."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from archfront.data.listing import Entry, Listing, Skipped, natural_order, split_named
+from archfront.data.trees import Tree
+from archfront.errors import InputError
+
+MASK_WORD = r"(?:masks?|gt|ground_?truth|seg|segmentations?)"
+MASK_SUFFIX = re.compile(rf"[-_.]{MASK_WORD}$", re.IGNORECASE)
+MASK_FOLDER = re.compile(MASK_WORD, re.IGNORECASE)
+
+
+@dataclass
+class Folder:
+    """A folder with pictures in it. `parts` is what remains of its path as wrappers and splits are taken off."""
+
+    parts: list[str]
+    paths: list[str]
+    split: str = "train"
+    reason: str = "it is not in a class folder"
+
+
+def read_folders(pictures: Tree, chosen: bool) -> Listing:
+    """`chosen` says that the user has picked these pictures by a pattern."""
+    by_folder = defaultdict(list)
+    for path in sorted(pictures, key=natural_order):
+        by_folder[path.rpartition("/")[0]].append(path)
+    folders = [Folder(name.split("/") if name else [], paths) for name, paths in by_folder.items()]
+    while _take_splits(folders) or _take_wrapper(folders):
+        pass
+    if not chosen:
+        _refuse_masks([folder for folder in folders if folder.parts])
+
+    listing = Listing()
+    for folder in folders:
+        if folder.parts:
+            listing.entries += [Entry(path, pictures[path], folder.parts[0], folder.split) for path in folder.paths]
+        else:
+            listing.skipped += [Skipped(path, folder.reason) for path in folder.paths]
+    return listing
+
+
+def _take_wrapper(folders: list[Folder]) -> bool:
+    inside = [folder for folder in folders if folder.parts]
+    if len({folder.parts[0] for folder in inside}) != 1:
+        return False
+    # A lone folder over a lone subfolder could be wrapper and class, or class and subfolder: the inner name counts.
+    if all(len(folder.parts) == 1 for folder in inside):
+        return False
+    for folder in inside:
+        del folder.parts[0]
+    return True
+
+
+def _take_splits(folders: list[Folder]) -> bool:
+    """Splits stand above the classes or directly below them. A class may itself be called `train`."""
+    for level in (0, 1):
+        inside = [folder for folder in folders if len(folder.parts) > level]
+        splits = [split_named(folder.parts[level]) for folder in inside]
+        if len(set(splits) - {None}) < 2:
+            continue
+        classes_below = any(len(folder.parts) > 1 for folder, split in zip(inside, splits, strict=True) if split)
+        if not (classes_below if level == 0 else all(splits) and len({folder.parts[0] for folder in inside}) > 1):
+            continue
+        for folder, split in zip(inside, splits, strict=True):
+            name = folder.parts.pop(level)
+            if split:
+                folder.split = split
+            else:
+                folder.parts, folder.reason = [], f"the folder {name} is not a train, validation or test folder"
+        return True
+    return False
+
+
+def _refuse_masks(folders: list[Folder]) -> None:
+    """A mask often gives the label away, and only the user knows for sure which files are the photos."""
+    namesakes = defaultdict(list)
+    for folder in folders:
+        mask_folder = next((part for part in folder.parts[1:] if MASK_FOLDER.fullmatch(part)), None)
+        for path in folder.paths:
+            stem = path.rpartition("/")[2].rpartition(".")[0]
+            marker = MASK_SUFFIX.search(stem)
+            pattern = f"{mask_folder}/*" if mask_folder else f"*{marker[0]}.*" if marker else None
+            namesakes[folder.split, folder.parts[0], stem[: marker.start()] if marker else stem].append((path, pattern))
+
+    remedies: Counter[str] = Counter()
+    examples = {}
+    for files in namesakes.values():
+        if len(files) != 2:
+            continue
+        (photo, _), (mask, pattern) = sorted(files, key=lambda file: (bool(file[1]), ".jp" not in file[0].casefold()))
+        if pattern:
+            remedy = f"--exclude '{pattern}'"
+        elif PurePosixPath(photo).parent == PurePosixPath(mask).parent:
+            remedy = f"--include '*{PurePosixPath(photo).suffix}'"
+        else:
+            continue
+        remedies[remedy] += 1
+        examples[remedy] = f"{photo} and {mask}"
+    for remedy, count in remedies.most_common(1):
+        if count > max(1, len(namesakes) / 10):
+            raise InputError(
+                f"{count:,} pictures have a twin that may be a mask, such as {examples[remedy]}. "
+                f"Say which are the photos: {remedy} takes the first of each pair, and --include '*' takes both"
+            )

@@ -1,0 +1,73 @@
+"""What every reader yields: labelled pictures that are not yet decoded."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+SPLIT_WORDS = {
+    **dict.fromkeys(["train", "training", "trainset"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "dev", "publictest"], "validation"),
+    **dict.fromkeys(["test", "testing", "testset", "t10k", "privatetest"], "test"),
+}
+
+
+class Entry(NamedTuple):
+    name: str
+    picture: Any  # whatever `pictures.decode` takes
+    label: str
+    split: str = "train"
+    group: str | None = None
+
+
+class Skipped(NamedTuple):
+    path: str
+    reason: str
+
+
+@dataclass
+class Listing:
+    entries: list[Entry] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+
+    def extend(self, other: "Listing") -> None:
+        self.entries += other.entries
+        self.skipped += other.skipped
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user says of data that does not explain itself."""
+
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    image_column: str | None = None
+    label_column: str | None = None
+    group_column: str | None = None
+    group_by: str | None = None
+
+    def admits(self, path: str) -> bool:
+        def matches(patterns: Sequence[str]) -> bool:
+            patterns = [patterns] if isinstance(patterns, str) else patterns
+            # A pattern may start at any folder, so that `Imgs/*.jpg` needs no leading star.
+            return any(fnmatchcase("/" + path.casefold(), "*/" + pattern.casefold()) for pattern in patterns)
+
+        return (not self.include or matches(self.include)) and not matches(self.exclude)
+
+
+def split_named(name: str) -> str | None:
+    """The split that a name such as `val`, `Final_Training` or `test-00000-of-00001` stands for."""
+    splits = {SPLIT_WORDS[word] for word in re.findall(r"t10k|[a-z]+", name.casefold()) if word in SPLIT_WORDS}
+    return splits.pop() if len(splits) == 1 else None
+
+
+def composed(text: str) -> str:
+    """macOS spells an accented letter in file names as two code points, where other systems have one."""
+    return unicodedata.normalize("NFC", text)
+
+
+def natural_order(text: str) -> list[tuple[int, str]]:
+    """A sort key under which `frame2` comes before `frame10`."""
+    return [(int(digits or -1), rest) for digits, rest in re.findall(r"([0-9]{1,18})?([^0-9]*)", text)]

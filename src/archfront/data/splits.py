@@ -1,0 +1,41 @@
+"""Stratified, seeded splits that keep each group of images on one side."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+from numpy.typing import NDArray
+
+Rows = NDArray[np.intp]
+
+
+def hold_out(rows: Rows, labels: Rows, groups: Rows, share: float, rng: np.random.Generator) -> tuple[Rows, Rows]:
+    """Part `rows` into the rest and about `share` of every class. No class loses its last group."""
+    members = defaultdict(list)
+    for group, label in zip(groups[rows].tolist(), labels[rows].tolist(), strict=True):
+        members[group].append(label)
+    left = Counter(labels[rows].tolist())
+    wanted = {label: share * count for label, count in left.items()}
+    taken: set[int] = set()
+    served: set[int] = set()
+
+    def take(group: int, counts: Counter[int]) -> None:
+        if all(left[label] > count for label, count in counts.items()):
+            taken.add(group)
+            served.update(counts)
+            for label, count in counts.items():
+                left[label] -= count
+                wanted[label] -= count
+
+    order = rng.permutation(list(members)).tolist()
+    for group in order:
+        if wanted[members[group][0]] > 0 or len(members[group]) > 1:
+            counts = Counter(members[group])
+            if sum(abs(wanted[label] - count) - abs(wanted[label]) for label, count in counts.items()) < 0:
+                take(group, counts)
+    # A class whose groups are all larger than its share gives up the smallest, so that it is measured at all.
+    if unserved := left.keys() - served:
+        for group in sorted(order, key=lambda group: len(members[group])):
+            if group not in taken and any(label in unserved and label not in served for label in members[group]):
+                take(group, Counter(members[group]))
+    held = np.isin(groups[rows], list(taken))
+    return rows[~held], rows[held]

@@ -1,0 +1,1 @@
+"""A trained model: its files, its predictions and its scores."""

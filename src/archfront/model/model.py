@@ -1,0 +1,95 @@
+"""A trained model that predicts."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+
+from archfront.data.pictures import Pixels, Unreadable, as_array, is_picture
+from archfront.data.trees import walked
+from archfront.errors import InputError
+from archfront.model.saved import SavedModel
+from archfront.training.network import Network
+
+BATCH_IMAGES = 64
+READING_THREADS = 4  # each may hold a large picture in full
+
+
+def picture_paths(paths: Sequence[Path]) -> Iterator[Path]:
+    """The files, and the pictures in the folders. A missing path is refused before any is given."""
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path} does not exist: give pictures, or folders of them")
+    found = ((file for _, file in walked(path) if is_picture(file.name)) if path.is_dir() else [path] for path in paths)
+    return chain.from_iterable(found)
+
+
+class Model:
+    """`classes` names the columns of `predict_proba`. `module` takes N x C x H x W floats from 0 to 1."""
+
+    def __init__(self, saved: SavedModel, device: str = "cpu") -> None:
+        self.saved, self.classes = saved, list(saved.classes)
+        self.module = Network(saved.graph).eval()
+        try:
+            self.module.load_weights(saved.weights)
+        except RuntimeError:
+            raise InputError(
+                "the model is damaged (the weights do not fit the graph): restore it from a copy"
+            ) from None
+        self.module.to(device)
+
+    def predict(self, images: Any) -> NDArray[np.str_]:
+        """Each image's class, as text."""
+        return np.array(self.classes)[self.predict_proba(images).argmax(1)]
+
+    def predict_proba(self, images: Any) -> NDArray[np.float32]:
+        """A row for each of `images`: an array or a tensor, or a sequence of paths, Pillow images or arrays."""
+        rows = []
+        for number, (picture, result) in enumerate(self.stream(self._pictures(images))):
+            if isinstance(result, Unreadable):
+                raise InputError(
+                    f"cannot read {picture if isinstance(picture, str | Path) else f'image {number}'}: {result}"
+                )
+            rows.append(result)
+        return np.array(rows, np.float32).reshape(-1, len(self.classes))
+
+    def stream(self, pictures: Iterable[Any]) -> Iterator[tuple[Any, NDArray[np.float32] | Unreadable]]:
+        """Each picture with its probabilities, or with what is wrong with it. Memory stays flat."""
+        pictures = iter(pictures)
+        with ThreadPoolExecutor(READING_THREADS) as pool:
+            while batch := list(islice(pictures, BATCH_IMAGES)):
+                read = list((pool.map if isinstance(batch[0], str | Path) else map)(self._read, batch))
+                whole = [pixels for pixels in read if not isinstance(pixels, Unreadable)]
+                rows = iter(self.probabilities(np.stack(whole)) if whole else ())
+                for picture, pixels in zip(batch, read, strict=True):
+                    yield picture, pixels if isinstance(pixels, Unreadable) else next(rows)
+
+    def probabilities(self, pixels: Pixels) -> NDArray[np.float32]:
+        """For uint8 images that have the network's own shape."""
+        return self.module.probabilities(torch.from_numpy(pixels)).cpu().numpy()
+
+    def _read(self, picture: Any) -> Pixels | Unreadable:
+        try:
+            return self.saved.pixels(picture)
+        except Unreadable as fault:
+            return fault
+
+    def _pictures(self, images: Any) -> Iterable[Any]:
+        if isinstance(images, str | os.PathLike | bytes | Image.Image):
+            return [images]
+        if not hasattr(images, "shape"):
+            return images
+        array, stored = as_array(images), self.saved.format.shape
+        if array.dtype.kind not in "buif":  # paths
+            return array.tolist()
+        single = array.ndim == 2
+        if array.ndim == 3 and array.shape[1:] != stored[:2]:
+            single = array.shape[2] <= 4
+        return [array] if single or (array.ndim == 3 and len(array) == stored.channels == 3) else array

@@ -1,0 +1,1 @@
+"""A network as a plain graph with shapes and costs, and the builders that make one."""

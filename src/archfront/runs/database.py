@@ -1,0 +1,85 @@
+"""`run.db`: a run's facts and trials in SQLite."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal
+
+from archfront.errors import InputError, SearchError
+
+FORMAT_VERSION = 1
+SCHEMA = f"""
+BEGIN;
+PRAGMA user_version = {FORMAT_VERSION};
+CREATE TABLE facts (name TEXT PRIMARY KEY, json TEXT NOT NULL);
+CREATE TABLE trials (number INTEGER PRIMARY KEY, state TEXT NOT NULL, json TEXT NOT NULL);
+COMMIT;
+"""
+
+
+@dataclass(frozen=True)
+class Trial:
+    number: int
+    state: Literal["running", "complete", "failed", "interrupted"]
+    config: dict[str, Any]
+    values: dict[str, float] = field(default_factory=dict)
+    reason: str | None = None  # why it failed, or ended early
+    epochs: float | None = None
+    device: str | None = None
+    started: float | None = None  # seconds into the run
+    finished: float | None = None
+    curve: list[list[Any]] = field(default_factory=list, repr=False)
+
+
+class Database:
+    """Each call is one transaction on its own connection, so a reader never blocks a search for long.
+
+    The journal stays in SQLite's default mode: its write-ahead log does not work on network file systems.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def create(self) -> None:
+        with closing(sqlite3.connect(self.path)) as connection:
+            connection.executescript(SCHEMA)
+
+    def fact(self, name: str) -> Any:
+        with self._connected() as connection:
+            row = connection.execute("SELECT json FROM facts WHERE name = ?", [name]).fetchone()
+        return row and json.loads(row[0])
+
+    def set_facts(self, **facts: Any) -> None:
+        with self._connected() as connection:
+            rows = [(name, json.dumps(value)) for name, value in facts.items()]
+            connection.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?)", rows)
+
+    def trials(self) -> list[Trial]:
+        with self._connected() as connection:
+            rows = connection.execute("SELECT number, state, json FROM trials ORDER BY number").fetchall()
+        return [Trial(number, state, **json.loads(rest)) for number, state, rest in rows]
+
+    def set_trial(self, trial: Trial) -> None:
+        rest = {part.name: getattr(trial, part.name) for part in fields(trial)[2:]}
+        with self._connected() as connection:
+            connection.execute(
+                "INSERT OR REPLACE INTO trials VALUES (?, ?, ?)", [trial.number, trial.state, json.dumps(rest)]
+            )
+
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
+        try:
+            uri = f"{self.path.absolute().as_uri()}?mode=rw"  # never creates the file; read-only if it must be
+            with closing(sqlite3.connect(uri, uri=True, timeout=30)) as connection, connection:
+                if (version := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
+                    raise InputError(f"{self.path} has the newer format version {version}: upgrade archfront")
+                if not version:
+                    raise sqlite3.DatabaseError("it is not a run's database")
+                yield connection
+        except sqlite3.OperationalError as error:
+            raise SearchError(f"cannot use {self.path}: {error}") from None
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"{self.path} is damaged ({error}): restore it from a copy") from None

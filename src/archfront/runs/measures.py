@@ -1,0 +1,63 @@
+"""What is measured of a trial, and limits on it."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from archfront.errors import InputError
+
+MEASURES = ("error", "balanced_error", "loss", "time", "parameters", "macs", "latency")
+ERRORS = ("error", "balanced_error", "loss")
+COUNT_UNITS = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "b": 1e9}
+UNITS: dict[str, Mapping[str, float]] = {
+    "error": {"": 1, "%": 0.01},
+    "balanced_error": {"": 1, "%": 0.01},
+    "loss": {"": 1},
+    "time": {"": 1, "s": 1, "m": 60, "h": 3600},
+    "parameters": COUNT_UNITS,
+    "macs": COUNT_UNITS,
+    "latency": {"": 1, "ms": 1, "s": 1e3, "us": 1e-3},
+}
+LIMIT = re.compile(r"\s*(\w+)\s*(?:<=|<|≤)\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([a-z%]*)\s*")
+
+
+class Limit(NamedTuple):
+    measure: str
+    most: float
+
+    def __str__(self) -> str:
+        return f"{self.measure}<={self.most:.12g}"
+
+
+def measure_named(name: str, role: str) -> str:
+    if (plain := name.strip().casefold().replace("-", "_")) not in MEASURES:
+        raise InputError(f"unknown {role} {name!r}: choose from {', '.join(MEASURES)}")
+    return plain
+
+
+def parse_limit(text: str) -> Limit:
+    if match := LIMIT.fullmatch(text.casefold()):
+        measure = measure_named(match[1], "limit")
+        if 0 < (most := float(match[2]) * UNITS[measure].get(match[3], 0)) < math.inf:
+            return Limit(measure, most)
+    raise InputError(f"cannot read the limit {text!r}: write it as 'parameters<=200k', 'macs<=20M' or 'latency<=2ms'")
+
+
+def validation_measures(probabilities: NDArray[np.float32], targets: NDArray[np.intp]) -> dict[str, float]:
+    wrong = probabilities.argmax(1) != targets
+    counts = np.bincount(targets)
+    return {
+        "error": float(wrong.mean()),
+        "balanced_error": float(np.mean(np.bincount(targets, wrong)[counts > 0] / counts[counts > 0])),
+        "loss": abs(math.log(max(1 - wrong.mean(), 0.5 / len(targets)))),
+        "cross_entropy": float(-np.log(probabilities[np.arange(len(targets)), targets].clip(1e-9)).mean()),
+    }
+
+
+def quality(values: Mapping[str, float], objectives: list[str]) -> tuple[float, float]:
+    """A sort key, best first. Cross-entropy breaks the ties that a small validation split leaves."""
+    return values["balanced_error" if "balanced_error" in objectives else "error"], values["cross_entropy"]

@@ -1,0 +1,102 @@
+"""The plan of the papers' presets and of `--epochs`: trials of so many epochs, for the whole budget."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from archfront.errors import InputError
+from archfront.optimize import Config
+from archfront.runs.database import Trial
+from archfront.searching.designs import Design
+from archfront.searching.durations import too_small
+from archfront.searching.presets import Preset
+from archfront.searching.proposers import Goal, Proposer
+from archfront.searching.workshop import Workshop
+
+AIMED_TRIALS = 50  # under a budget
+LEAST_SHORTENED_STEPS = 200
+SAMPLED_NETWORKS = 100
+SAFETY = 1.2  # the pace is a prediction
+
+
+class CountedProposer(Proposer):
+    """A network that could not finish within its allowance of the budget is never proposed."""
+
+    def __init__(self, workshop: Workshop, preset: Preset, goal: Goal, may_shorten: bool) -> None:
+        self._may_shorten = may_shorten
+        super().__init__(workshop, preset, goal)
+
+    def planned(self, start: Config) -> Preset:
+        shop, preset = self.workshop, self.preset
+        self.search_seconds, self._allowance, self._closing = max(shop.left, 1e-3), math.inf, 0.0
+        self._queue = iter(self.sound_designs(start))
+        if shop.budget < math.inf:
+            # Trials come out shorter than their allowance, on average by about a quarter.
+            self._allowance = 1.3 * shop.left * len(shop.workers) / min(self.goal.trials or math.inf, AIMED_TRIALS)
+            if self._may_shorten and (epochs := self._affordable_epochs(start)) < (preset.epochs or 0):
+                shop.observer.remark(
+                    f"Trials are shortened from {preset.epochs:g} to {epochs:g} epochs to suit the budget."
+                )
+                self._use(preset.fixing(epochs=epochs))
+        if min(shop.budget, self.gate.most("time")) < math.inf:
+            self._check_quickest(start)
+        return self.preset
+
+    def has_time(self, ranked: Sequence[Trial]) -> bool:
+        if ranked:
+            self._closing = self.workshop.closing_seconds(self.task.design(ranked[0].config))
+        enough = 0.1 * min(self._allowance, self.search_seconds)
+        return self.workshop.left == math.inf or self.workshop.left - self._closing > enough
+
+    def guesses(self, ranked: Sequence[Trial]) -> Iterator[Config]:
+        return self._queue
+
+    def excess(self, config: Config) -> float:
+        design = self.task.design(config)
+        seconds = self._seconds(design)
+        by_deadline = SAFETY * seconds / max(self.within(design), 1e-3)
+        return self.gate.excess(design, seconds / self._allowance, by_deadline, seconds / self.gate.most("time"))
+
+    def within(self, design: Design) -> float:
+        shop = self.workshop
+        return shop.left - max(self._closing, shop.closing_seconds(design)) - shop.scoring_seconds(design)
+
+    def _seconds(self, design: Design) -> float:
+        epochs = design.recipe.epochs or 1
+        scorings = math.ceil(epochs) if design.recipe.keep_best else 1
+        return epochs * self.task.images * self.workshop.image_seconds(
+            design
+        ) + scorings * self.workshop.scoring_seconds(design)
+
+    def _affordable_epochs(self, start: Config) -> float:
+        """As many as the cheapest tenth of the space gets through, but enough steps to learn something."""
+        points = self.space.sample(SAMPLED_NETWORKS, np.random.default_rng(self.goal.seed))
+        designs = [self.task.design(self.space.decode(point)) for point in points]
+        image = np.quantile([self.workshop.image_seconds(design) for design in designs], 0.1)
+        least = LEAST_SHORTENED_STEPS * self.task.design(start).recipe.batch_size / self.task.images
+        epochs = max(self._allowance / (image * self.task.images), least)
+        return round(epochs) if epochs > 3 else float(f"{epochs:.2g}")
+
+    def _check_quickest(self, start: Config) -> None:
+        """Where networks are slow, allow fewer and longer trials. Refuse if not even one fits."""
+        shop, most = self.workshop, self.gate.most("time")
+        roomy = min(self._allowance / 4, most)
+
+        def excess(config: Config) -> float:
+            design = self.task.design(config)
+            # Time counts for little beside the limits, so that the descent never trades one of them for it.
+            return 100 * self.gate.excess(design) + max(0, math.log(self._seconds(design) / max(roomy, 1e-3)))
+
+        design = self.task.design(self.repaired(self.space.nearest(start), excess))
+        quickest = self._seconds(design)
+        if quickest > most:
+            raise InputError(
+                f"no network meets time<={most:g}: the quickest takes {quickest:.0f}s. Raise it, or lower --epochs"
+            )
+        if 1.5 * SAFETY * quickest > self.within(design):
+            needed = shop.budget - self.within(design) + 2 * SAFETY * quickest
+            raise too_small(
+                shop.budget, needed, f"the quickest trial takes about {quickest:.0f}s", ", or fewer --epochs"
+            )
+        self._allowance = max(self._allowance, 2 * quickest)

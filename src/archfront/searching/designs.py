@@ -1,0 +1,36 @@
+"""From a configuration to the graph and the recipe for one data set."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from archfront.data.decoding import with_longest_side
+from archfront.networks.families import build
+from archfront.networks.graph import Graph
+from archfront.networks.layers import Shape
+from archfront.training.recipe import Recipe, recipe_settings
+
+
+class Design(NamedTuple):
+    graph: Graph
+    recipe: Recipe
+
+
+@dataclass(frozen=True)
+class Task:
+    family: str
+    fixed: Mapping[str, Any]
+    stored: Shape
+    classes: int
+    images: int  # in the training split
+
+    @property
+    def side(self) -> int:
+        return max(self.stored[:2])
+
+    def design(self, config: Mapping[str, Any]) -> Design:
+        config = {**self.fixed, **config}
+        image = with_longest_side(self.stored, min(config.get("image_size", self.side), self.side))
+        settings = recipe_settings(config)
+        settings["batch_size"] = min(settings.get("batch_size", Recipe.batch_size), max(2, self.images))
+        return Design(build(self.family, config, image, self.classes), Recipe(**settings))

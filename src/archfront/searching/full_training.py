@@ -1,0 +1,90 @@
+"""One network, trained fully at its own size."""
+
+import csv
+import io
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from archfront.data import limits
+from archfront.errors import InputError, SearchError
+from archfront.model.saved import write_whole
+from archfront.runs.folders import claimed
+from archfront.searching import scaling
+from archfront.searching.delivery import ONNX_FILE, deliver
+from archfront.searching.designs import Design
+from archfront.searching.durations import too_small
+from archfront.searching.jobs import Train
+from archfront.searching.observer import Observer
+from archfront.searching.origins import Origin
+from archfront.searching.search import check_counts
+from archfront.searching.timed import LEAST_STEPS
+from archfront.searching.workers import JobFailed
+from archfront.searching.workshop import Resources, Workshop, opened
+from archfront.training.outcome import CurvePoint, Weights
+
+CURVE_FILE = "curve.csv"
+
+
+def train_fully(
+    origin: Origin,
+    epochs: float | None,
+    seed: int,
+    resources: Resources,
+    out: Path | None,
+    observer: Observer,
+    checkpoint_seconds: float,
+) -> tuple[Path, dict[str, Any]]:
+    """Returns the model's folder and facts. From the first checkpoint on, the folder holds a model that loads."""
+    check_counts(epochs=epochs)
+    request = origin.request
+    with (
+        claimed(out, request.source) as folder,
+        opened(request, replace(resources, workers=1), observer, origin.fingerprint) as shop,
+    ):
+        config, design = _planned(shop, origin, epochs)
+        about = {"trial": origin.trial, "family": origin.family, "config": config}
+        curve: list[CurvePoint] = []
+
+        def checkpoint(note: tuple[CurvePoint, Weights | None]) -> None:
+            point, weights = note
+            curve.append(point)
+            observer.learned(point)
+            table = io.StringIO()
+            csv.writer(table).writerows([CurvePoint._fields, *curve])
+            write_whole(folder / CURVE_FILE, table.getvalue().encode())
+            if weights:
+                shop.model(design.graph, weights, **about, epochs=point.epochs, seconds=point.seconds).save(folder)
+
+        observer.phase(f"Training ({design.graph.parameters:,} parameters)")
+        within = shop.left - shop.closing_seconds(design) - shop.scoring_seconds(design)
+        job = Train(design, shop.staged, seed, within, watched=True, checkpoint_seconds=checkpoint_seconds)
+        try:
+            outcome = shop.workers[0].submit(job, on_note=checkpoint).result()
+        except JobFailed as failure:
+            raise SearchError(f"the training failed: {failure}") from None
+        if outcome.note:
+            observer.remark(f"The training ended early: {outcome.note}.")
+        model = shop.model(design.graph, outcome.weights, **about, epochs=outcome.epochs, seconds=outcome.seconds)
+        return folder, deliver(shop, model, folder, folder / ONNX_FILE)
+
+
+def _planned(shop: Workshop, origin: Origin, epochs: float | None) -> tuple[dict[str, Any], Design]:
+    config, task = origin.config, shop.task(origin.family, {})
+    if epochs or origin.trial is not None:  # a trial's own epochs were only enough to judge it
+        config = config | {"epochs": epochs}
+    graph, recipe = design = task.design(config)
+    if (needed := graph.training_bytes(recipe.batch_size)) > (memory := shop.gate([]).memory):
+        raise InputError(
+            f"training this network needs about {limits.gibibytes(needed)}, and {limits.gibibytes(memory)} can be "
+            "spared here: choose a smaller network, --image-size or batch_size"
+        )
+    step = shop.pace(graph, recipe.batch_size)
+    steps = min(LEAST_STEPS, (recipe.epochs or math.inf) * task.images / recipe.batch_size)
+    if shop.left < (least := steps * step + shop.scoring_seconds(design) + shop.closing_seconds(design)):
+        raise too_small(shop.budget, shop.elapsed + 2 * least, f"one step of this network takes about {step:.2g}s")
+    if origin.family == "auto" and origin.trial is not None:
+        reached = min(epochs or math.inf, shop.left / (shop.image_seconds(design) * task.images))
+        config = scaling.regularised(config, reached, max(graph.image[:2]), flips=())
+    return config, task.design(config)

@@ -1,0 +1,87 @@
+"""Where a network and its data come from, for the commands that start from a run or a network file."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from archfront.data.dataset import Request
+from archfront.data.listing import Hints
+from archfront.errors import InputError
+from archfront.networks.files import first_fault, read_network
+from archfront.runs.run import Run
+from archfront.searching.presets import check_config
+from archfront.searching.scaling import FIRST_SIZE
+from archfront.training.recipe import FIELDS
+
+
+@dataclass(frozen=True)
+class Origin:
+    family: str
+    config: dict[str, Any]
+    request: Request
+    trial: int | None = None
+    fingerprint: str | None = None  # what the data must still be
+
+
+def request_facts(request: Request) -> dict[str, Any]:
+    """A request as JSON. Data that came from memory cannot be asked for again."""
+
+    def place(source: Any) -> str | None:
+        if not isinstance(source, str | os.PathLike):
+            return None
+        path = Path(source).expanduser()
+        return str(path.absolute() if path.exists() else source)
+
+    repeatable = place(request.source) and (request.test is None or place(request.test))
+    places = {"source": place(request.source) if repeatable else None, "test": place(request.test)}
+    return vars(request) | places | {"hints": asdict(request.hints)}
+
+
+def origin_of(source: str | Path, trial: int | None, data: Request) -> Origin:
+    """Where `data` has no source, a run's own data is read again, with the same splits."""
+    if not Path(source).is_dir():
+        return _from_file(source, trial, data)
+    run = Run(source)
+    trials = run.trials
+    if trial is None and not run.ranked(trials):
+        raise InputError(f"{source} has no complete trial: run the search again")
+    if trial is not None and trial not in range(len(trials)):
+        raise InputError(f"{source} has no trial {trial}: `archfront show {source}` lists them")
+    chosen = run.ranked(trials)[0] if trial is None else trials[trial]
+    config = {name: value for name, value in (run.settings["fixed"] | chosen.config).items() if name != "seconds"}
+    if data.source is not None:
+        return Origin(run.settings["family"], _sized_for_other(config, data.image_size), data, chosen.number)
+    if data != Request(None, seed=data.seed):
+        raise InputError("options for reading the data need --data: without it, the data is read as the search read it")
+    facts = run.database.fact("data")
+    request = Request(**facts["request"] | {"hints": Hints(**facts["request"]["hints"])})
+    if request.source is None:
+        raise InputError(f"{source} was searched on images in memory: save them, and name the file with --data")
+    if not (Path(request.source).exists() or request.source == "digits" or request.source.startswith("hf://")):
+        raise InputError(f"the data of {source} is no longer at {request.source}: name its new place with --data")
+    return Origin(run.settings["family"], config, request, chosen.number, facts["fingerprint"])
+
+
+def _from_file(source: str | Path, trial: int | None, data: Request) -> Origin:
+    file = read_network(source)
+    if trial is not None:
+        raise InputError(f"{source} is one network, not a run: leave out --trial")
+    if data.source is None:
+        raise InputError("a network file names no data: add --data, as in `--data digits`")
+    for key in file.recipe.keys() - FIELDS:
+        raise InputError(f"{source}: recipe.{key}: there is no such key")
+    config = {"image_size": max(file.input[:2])} | file.config | file.recipe
+    try:
+        check_config(file.family, config)
+    except ValueError as error:
+        raise InputError(f"{source}: {first_fault(error) if isinstance(error, ValidationError) else error}") from None
+    return Origin(file.family, _sized_for_other(config, data.image_size), data)
+
+
+def _sized_for_other(config: dict[str, Any], asked: Sequence[int] | None) -> dict[str, Any]:
+    """A design found on tiny images must not shrink larger ones to their size."""
+    return config | {"image_size": max(asked) if asked else max(config.get("image_size", 0), FIRST_SIZE)}

@@ -1,0 +1,104 @@
+"""The default plan: ever longer trials in a share of the budget, then one final training in the rest."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from archfront.optimize import Config, Real
+from archfront.runs.database import Trial
+from archfront.searching import scaling
+from archfront.searching.designs import Design
+from archfront.searching.durations import too_small
+from archfront.searching.presets import Preset
+from archfront.searching.proposers import Proposer
+
+RUNGS = 3  # the longest trial doubles at each
+FINAL_SHARE = 0.3, 0.78  # the least and the most
+AMPLE_FINAL_EPOCHS = 150  # of the first network: a final training gains little from more time than that
+AMPLE_TRIAL_EPOCHS = 40
+LONGEST_PER_SEARCH = 1 / 8
+UNBUDGETED_EPOCHS, UNBUDGETED_SECONDS = 10, (1, 30)  # the longest trial where only `--trials` is given
+LEAST_STEPS = 20
+LEAST_USEFUL_IMAGES = 10_000  # or one epoch: a final training that sees fewer is not worth delivering
+
+
+class TimedProposer(Proposer):
+    """Each trial's length in seconds is a parameter, under a ceiling that rises as the search goes on."""
+
+    def planned(self, start: Config) -> Preset:
+        shop, design = self.workshop, self.task.design(start)
+        image, left = shop.image_seconds(design), shop.left - shop.closing_seconds(design)
+        epoch, least = image * self.task.images, 1.5 * LEAST_STEPS * image * design.recipe.batch_size
+        one_trial = least + shop.scoring_seconds(design) + 0.5
+        needed = 2 * one_trial + max(1, min(epoch, LEAST_USEFUL_IMAGES * image) / shop.lone_speedup)
+        if left < needed:
+            cause = f"starting and reading took {shop.elapsed:.0f}s, and the least training takes {needed:.0f}s more"
+            raise too_small(shop.budget, shop.budget - left + needed, cause)
+
+        if left == math.inf:
+            self.search_seconds = math.inf
+            longest = _clipped(UNBUDGETED_EPOCHS * epoch, *UNBUDGETED_SECONDS)
+        else:
+            final_share = _clipped(AMPLE_FINAL_EPOCHS * epoch / shop.lone_speedup / left, *FINAL_SHARE)
+            self.search_seconds = max(left * (1 - final_share), 1.5 * one_trial)
+            per_trial = len(shop.workers) / self.goal.trials if self.goal.trials else 1
+            longest = min(self.search_seconds * min(LONGEST_PER_SEARCH, per_trial), max(1, AMPLE_TRIAL_EPOCHS * epoch))
+        most = 0.9 * self.gate.most("time")  # a trial runs a little over its seconds
+        self._longest = min(max(longest, least), most)
+        self._shortest = min(max(self._longest / 2**RUNGS, least), self._longest)
+        self._start, self._rung, self._queue = start, -1, iter(self.sound_designs(start))
+        return self.preset.searching(seconds=Real(self._shortest, self._longest, log=True))
+
+    def has_time(self, ranked: Sequence[Trial]) -> bool:
+        rung = min(int(self.progress * RUNGS), RUNGS - 1)
+        left = self.search_seconds - (self.workshop.elapsed - self.began)
+        self._ceiling = min(max(self._longest / 2 ** (RUNGS - 1 - rung), self._shortest), left)
+        if rung > self._rung and ranked:
+            self._rung = rung
+            if rung:
+                self._queue = iter([*self._queue, *self._climbers(ranked[0])])
+        return self._ceiling >= self._shortest
+
+    def guesses(self, ranked: Sequence[Trial]) -> Iterator[Config]:
+        return (guess | {"seconds": self._ceiling} for guess in self._queue)
+
+    def excess(self, config: Config) -> float:
+        design = self.task.design(config)
+        ratios = [config["seconds"] / self._ceiling / (1 + 1e-9)]
+        if config | self._start != config:  # the start is known to be affordable, even if the pace has dropped since
+            ratios.append(LEAST_STEPS * self.workshop.pace(design.graph, design.recipe.batch_size) / config["seconds"])
+        return self.gate.excess(design, *ratios)
+
+    def within(self, design: Design) -> float:
+        return min(2 * self._longest + 10, self.workshop.left / 2)
+
+    def scaled(self, trial: Trial, seconds: float, flips: Sequence[str] = ()) -> Config:
+        """The trial's design, sized and regularised for `seconds` of one trial worker's time."""
+        task, config, factor = self.task, {**self.task.fixed, **trial.config}, seconds / trial.values["time"]
+
+        def image_seconds(config: Config) -> float:
+            return self.workshop.image_seconds(task.design(config))
+
+        def in_space(config: Config) -> Config:
+            return {**task.fixed, **self.space.nearest(config)}
+
+        side = max(task.design(config).graph.image[:2])
+        batch_size = scaling.batch_for(task.design(config).recipe.batch_size, factor, task.images)
+        grown = in_space(config | {"batch_size": batch_size})
+        growth = scaling.growth_for(factor, seconds / (image_seconds(grown) * task.images), task.images)
+        affordable = growth * image_seconds(grown)
+        if factor > 4 and (trial.epochs or 0) < scaling.SETTLED_EPOCHS:
+            grown = scaling.deepened(grown, side)
+        for width in scaling.widths(math.ceil(config["width"] * growth), math.ceil(config["width"] / 2)):
+            candidate = in_space(grown | {"width": width})
+            if image_seconds(candidate) <= affordable and self.gate.excess(task.design(candidate)) <= 0:
+                config = candidate
+                break
+        return in_space(scaling.regularised(config, seconds / (image_seconds(config) * task.images), side, flips))
+
+    def _climbers(self, best: Trial) -> list[Config]:
+        """The best design so far at the new length and, as the mark to beat there, the start."""
+        return [self.scaled(best, self._ceiling), self._start]
+
+
+def _clipped(value: float, least: float, most: float) -> float:
+    return min(max(value, least), most)

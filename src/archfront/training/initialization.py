@@ -1,0 +1,69 @@
+"""A network's first weights: random ones, and those that are computed from the training images."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from archfront.networks.layers import DEVIATION_FLOOR
+from archfront.training.modules import Conv, DataNorm, Zca
+from archfront.training.network import Network, as_input
+
+SAMPLED_VALUES = 2**20  # plenty for the covariance of a small patch
+MOST_AVERAGED_VALUES = 2**25
+PATCH_EPSILON = 5e-4
+
+
+@torch.no_grad()
+def initialize(network: Network, scheme: str, images: Tensor) -> None:
+    def seen_by(number: int, values: int) -> Tensor:
+        rows = torch.randperm(len(images), device=images.device)[: max(32, values // images[0].numel())]
+        return network(as_input(images[rows]), until=network.graph.nodes[number].inputs[0])
+
+    network.eval()
+    for number, module in enumerate(network.nodes):
+        if isinstance(module, DataNorm):
+            _fit_norm(module, seen_by(number, MOST_AVERAGED_VALUES if module.layer.per_pixel else SAMPLED_VALUES))
+        elif isinstance(module, Zca):
+            _fit_zca(module, seen_by(number, MOST_AVERAGED_VALUES))
+        elif isinstance(module, Conv) and module.whitening:
+            _fit_stem(module, seen_by(number, SAMPLED_VALUES))
+        elif isinstance(module, Conv | nn.Linear):
+            _randomize(module, scheme)
+
+
+def _randomize(module: Conv | nn.Linear, scheme: str) -> None:
+    if module.bias is not None:
+        module.bias.zero_()
+    if scheme == "glorot":
+        nn.init.xavier_uniform_(module.weight)
+    elif scheme == "he":
+        nn.init.kaiming_normal_(module.weight, nonlinearity="relu")
+    elif isinstance(module, nn.Linear):
+        module.weight.mul_(0.25)  # small first logits; Muon sets the scale of the filters itself
+
+
+def _fit_norm(module: DataNorm, x: Tensor) -> None:
+    axes = (0,) if module.layer.per_pixel else (0, 2, 3)
+    if module.layer.center:
+        module.mean.copy_(x.mean(axes, keepdim=True)[0])
+    if module.layer.scale:
+        module.deviation.copy_(x.std(axes, keepdim=True, correction=0)[0] + DEVIATION_FLOOR)
+
+
+def _principal_axes(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Variances, rising, and their directions in columns. On the processor, since MPS has no `eigh`."""
+    variances, directions = torch.linalg.eigh((rows.T @ rows / len(rows)).cpu())
+    return variances.clamp(min=0), directions
+
+
+def _fit_zca(module: Zca, x: Tensor) -> None:
+    variances, directions = _principal_axes(x.permute(0, 2, 3, 1).flatten(1))
+    module.matrix.copy_(directions / (variances + module.epsilon).sqrt() @ directions.T)
+
+
+def _fit_stem(module: Conv, x: Tensor) -> None:
+    """The leading directions of the image patches at unit variance, in both signs so that a ReLU loses nothing."""
+    patches = F.unfold(x, module.weight.shape[2:], padding=1, stride=2).transpose(1, 2).flatten(0, 1)
+    variances, directions = _principal_axes(patches)
+    filters = (directions / (variances + PATCH_EPSILON).sqrt()).T[-(module.out_channels // 2) :]
+    module.weight.copy_(torch.cat([filters, -filters]).view(module.weight.shape))

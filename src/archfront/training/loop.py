@@ -1,0 +1,143 @@
+"""The one training loop, for every recipe and device."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from archfront.networks.graph import Graph
+from archfront.training.augmentation import augmented_batch
+from archfront.training.devices import compute_type
+from archfront.training.initialization import initialize
+from archfront.training.network import Network
+from archfront.training.optimizers import Optimizers
+from archfront.training.outcome import CurvePoint, Diverged, Outcome, Weights
+from archfront.training.recipe import Recipe
+
+CURVE_POINTS = 20
+HOPELESS_AFTER_EPOCHS = 3
+HOPELESS_AFTER_PROGRESS = 0.3
+
+
+class Samples(NamedTuple):
+    images: Tensor  # uint8, N x H x W x C, on the training device
+    targets: Tensor
+
+
+class Validator:
+    """Scores the network as it trains, and remembers its best weights."""
+
+    def __init__(self, network: Network, samples: Samples, recipe: Recipe, dtype: torch.dtype) -> None:
+        self._network, self._samples, self._dtype = network, samples, dtype
+        counts = samples.targets.bincount()
+        self._by_class = 1 / (counts[samples.targets] * counts.count_nonzero())
+        self._chance, self._balanced = 1 / int(counts.count_nonzero()), recipe.balance
+        self._best_error, self.best_epoch, self.above_chance = math.inf, 0.0, False
+
+    def error(self, epoch: float, may_keep: bool) -> float:
+        probabilities = self._network.probabilities(self._samples.images, self._dtype)
+        if not probabilities.isfinite().all():
+            raise Diverged(f"the outputs are not finite after {epoch:.3g} epochs")
+        right = (probabilities.argmax(1) == self._samples.targets).float()
+        balanced = float(right @ self._by_class)
+        self.above_chance |= balanced > 1.2 * self._chance
+        error = 1 - (balanced if self._balanced else float(right.mean()))
+        if may_keep and error <= self._best_error:
+            if error < self._best_error:
+                self._best_error, self.best_epoch = error, epoch
+            self.weights, self.probabilities = self._network.weights(), probabilities.cpu().numpy()
+        return 1 - float(right.mean())
+
+
+def train(
+    graph: Graph,
+    recipe: Recipe,
+    training: Samples,
+    validation: Samples | None = None,
+    seed: int = 0,
+    give_up: bool = False,
+    watch: Callable[[list[CurvePoint], Callable[[], Weights]], None] | None = None,
+    clock: Callable[[], float] = time.monotonic,
+) -> Outcome:
+    """Train until the recipe's epochs or seconds are spent. The schedule follows whichever runs out first.
+
+    With `give_up`, a training that stays at chance ends early. `watch` sees each point of the learning curve, and
+    with it the network is validated at each.
+    """
+    called = clock()
+    torch.manual_seed(seed)
+    device, count = training.images.device, len(training.images)
+    dtype = compute_type(device)
+    network = Network(graph).to(device)
+    initialize(network, recipe.initialization, training.images)
+    optimizers = Optimizers(network, recipe, dtype)
+    validator = validation and Validator(network, validation, recipe, dtype)
+    size = max(2, min(recipe.batch_size, count))  # batch normalisation needs two
+    planned = math.ceil(recipe.epochs * count / size) if recipe.epochs else math.inf
+
+    began = clock()
+    seconds = max(recipe.seconds - (began - called), 1e-3) if recipe.seconds else math.inf
+    curve: list[CurvePoint] = []
+    losses, steps, noted, paused, progress, note = torch.zeros((), device=device), 0, 0, 0.0, 0.0, None
+    network.train()
+    for rows in _batches(training.targets, size, recipe.balance):
+        inputs = augmented_batch(training.images, rows, recipe)
+        with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+            logits = network(inputs)
+        loss = F.cross_entropy(logits.float(), training.targets[rows], label_smoothing=recipe.label_smoothing)
+        loss.backward()
+        optimizers.step(recipe.rate(progress, steps * size / count, steps))
+        losses += loss.detach()
+        steps += 1
+
+        before, progress = progress, max(steps / planned, (clock() - began) / seconds)
+        epoch = steps * size / count
+        candidate = progress >= 1 or (recipe.keep_best and int(epoch) > int((steps - 1) * size / count))
+        if not candidate and int(progress * CURVE_POINTS) == int(before * CURVE_POINTS):
+            continue
+        # Only here does the loop wait for the device.
+        mean_loss, stopped = float(losses) / (steps - noted), clock()
+        if not math.isfinite(mean_loss):
+            raise Diverged(f"the loss is {mean_loss} after {epoch:.3g} epochs")
+        error = validator.error(epoch, candidate) if validator and (candidate or watch) else None
+        curve.append(CurvePoint((clock() if recipe.keep_best else stopped) - began, epoch, mean_loss, error))
+        if watch:
+            watch(curve, network.weights)
+        paused += clock() - stopped
+        losses, noted = torch.zeros_like(losses), steps
+        network.train()
+
+        if progress >= 1:
+            note = f"cut short by the clock after {epoch:.3g} epochs" if steps < planned < math.inf else None
+            break
+        if validator and candidate:
+            if recipe.patience and epoch - validator.best_epoch >= recipe.patience:
+                note = f"no better for {recipe.patience} epochs"
+                break
+            late = epoch >= HOPELESS_AFTER_EPOCHS and progress >= HOPELESS_AFTER_PROGRESS
+            if give_up and late and not validator.above_chance:
+                note = f"still at chance after {epoch:.0f} epochs"
+                break
+
+    step_seconds = (clock() - began - paused) / steps
+    if validator:
+        return Outcome(validator.weights, curve, steps, step_seconds, validator.probabilities, note)
+    return Outcome(network.weights(), curve, steps, step_seconds, None, note)
+
+
+def _batches(targets: Tensor, size: int, balance: bool) -> Iterator[Tensor]:
+    """Rows without end, reshuffled each epoch. A batch may span two epochs, so that all have one shape."""
+    chances = 1 / targets.bincount()[targets] if balance else None
+    order = targets[:0]
+    while True:
+        while len(order) < size:
+            if chances is None:
+                order = torch.cat([order, torch.randperm(len(targets), device=targets.device)])
+            else:
+                order = torch.cat([order, torch.multinomial(chances, len(targets), replacement=True)])
+        yield order[:size]
+        order = order[size:]

@@ -1,0 +1,154 @@
+"""The torch module for each kind of layer."""
+
+import math
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from archfront.networks import layers
+from archfront.networks.layers import DEVIATION_FLOOR, Shape, live_taps, same_padding
+
+
+def _padded(x: Tensor, padding: list[tuple[int, int]], value: float) -> tuple[Tensor, tuple[int, int]]:
+    """torch pads both sides alike, so any other padding takes a copy."""
+    (top, bottom), (left, right) = padding
+    if top == bottom and left == right:
+        return x, (top, left)
+    return F.pad(x, (left, right, top, bottom), value=value), (0, 0)
+
+
+class Conv(nn.Conv2d):
+    """Leaves out the taps that only ever meet padding, which changes no output."""
+
+    def __init__(self, layer: layers.Conv, given: Shape) -> None:
+        super().__init__(
+            given.channels, layer.filters, layer.kernel, layer.stride, groups=layer.groups, bias=layer.bias
+        )
+        self.whitening = layer.whitening
+        self.requires_grad_(not layer.whitening)
+        axes = [live_taps(*axis) for axis in zip(given[:2], layer.kernel, layer.stride, strict=True)]
+        self.taps, self.sides = [taps for taps, _ in axes], [sides for _, sides in axes]
+        self.all_live = all(taps == slice(0, size) for taps, size in zip(self.taps, layer.kernel, strict=True))
+
+    def forward(self, input: Tensor) -> Tensor:
+        x, padding = _padded(input, self.sides, 0)
+        weight = self.weight if self.all_live else self.weight[:, :, self.taps[0], self.taps[1]]
+        if weight.shape[2:] == (1, 1) and self.stride != (1, 1):
+            # oneDNN overruns a buffer in the backward pass of a strided 1x1 convolution on few channels (its issue
+            # 6035): it crashes, hangs or gives wrong gradients. Taking the pixels first is the same sum.
+            x = x[:, :, :: self.stride[0], :: self.stride[1]].contiguous(memory_format=torch.channels_last)
+            return F.conv2d(x, weight, self.bias, groups=self.groups)
+        return F.conv2d(x, weight, self.bias, self.stride, padding, groups=self.groups)
+
+
+class MaxPool(nn.Module):
+    def __init__(self, layer: layers.MaxPool, given: Shape) -> None:
+        super().__init__()
+        self.window, self.stride = layer.window, layer.stride
+        self.sides = [same_padding(*axis) for axis in zip(given[:2], layer.window, layer.stride, strict=True)]
+
+    def forward(self, x: Tensor) -> Tensor:
+        x, padding = _padded(x, self.sides, -math.inf)
+        return F.max_pool2d(x, self.window, self.stride, padding)
+
+
+class DataNorm(nn.Module):
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, layer: layers.DataNorm, given: Shape) -> None:
+        super().__init__()
+        self.layer = layer
+        shape = (given.channels, *(given[:2] if layer.per_pixel else (1, 1)))
+        self.register_buffer("mean", torch.zeros(shape))
+        self.register_buffer("deviation", torch.ones(shape))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x - self.mean) / self.deviation
+
+
+class Zca(nn.Module):
+    def __init__(self, layer: layers.Zca, given: Shape) -> None:
+        super().__init__()
+        self.epsilon = layer.epsilon
+        self.matrix = nn.Parameter(torch.eye(math.prod(given)), requires_grad=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        pixels = x.permute(0, 2, 3, 1)
+        with torch.autocast(x.device.type, enabled=False):  # it magnifies faint directions, and their rounding too
+            return (pixels.flatten(1) @ self.matrix).view(pixels.shape).permute(0, 3, 1, 2)
+
+
+class Stateless(nn.Module):
+    """A layer without weights."""
+
+    def __init__(self, layer: layers.Layer) -> None:
+        super().__init__()
+        self.layer = layer
+
+    def extra_repr(self) -> str:
+        return repr(self.layer)
+
+    def forward(self, x: Tensor, *others: Tensor) -> Tensor:
+        match self.layer:
+            case layers.Add():
+                return sum(others, x)
+            case layers.Concat():
+                return torch.cat([x, *others], 1)
+            case layers.Shake() if self.training:
+                weights = torch.rand(1 + len(others), len(x), 1, 1, 1, device=x.device) + 1e-6
+                weights = (weights / weights.sum(0)).to(x.dtype)
+                return sum((weight * other for weight, other in zip(weights[1:], others, strict=True)), weights[0] * x)
+            case layers.Shake():
+                return sum(others, x) / (1 + len(others))
+            case layers.Vote():
+                return torch.stack([x, *others]).log_softmax(2).logsumexp(0)
+            case layers.Features(by="mean"):
+                return x.mean((2, 3))
+            case layers.Features(by="max"):
+                return F.adaptive_max_pool2d(x, 1).flatten(1)
+            case layers.Features(by="flatten"):
+                return x.permute(0, 2, 3, 1).flatten(1)
+            case layers.Resize(size):
+                return F.interpolate(x, size, mode="bilinear", antialias=True)
+            case layers.ImageNorm(center, scale):
+                centred = x - x.mean((1, 2, 3), keepdim=True)
+                deviation = centred.square().mean((1, 2, 3), keepdim=True).sqrt() + DEVIATION_FLOOR if scale else 1
+                return (centred if center else x) / deviation
+        raise TypeError(f"no module for {self.layer}")
+
+
+ACTIVATIONS: dict[str, Any] = {
+    "relu": nn.ReLU,
+    "elu": nn.ELU,
+    "selu": nn.SELU,
+    "gelu": nn.GELU,
+    "silu": nn.SiLU,
+    "tanh": nn.Tanh,
+    "sigmoid": nn.Sigmoid,
+}
+
+
+def module_for(layer: layers.Layer, given: Shape, may_overwrite: bool) -> nn.Module:
+    match layer:
+        case layers.Conv():
+            return Conv(layer, given)
+        case layers.MaxPool():
+            return MaxPool(layer, given)
+        case layers.DataNorm():
+            return DataNorm(layer, given)
+        case layers.Zca():
+            return Zca(layer, given)
+        case layers.BatchNorm():
+            return nn.BatchNorm2d(given.channels, eps=layers.BATCH_NORM_EPSILON)
+        case layers.Dense(units):
+            return nn.Linear(given.channels, units)
+        case layers.Dropout(rate):
+            return nn.Dropout(rate)
+        case layers.Activation("relu"):
+            return nn.ReLU(inplace=may_overwrite)
+        case layers.Activation(function):
+            return ACTIVATIONS[function]()
+    return Stateless(layer)

@@ -1,0 +1,38 @@
+"""What a training gives back. Plain data, so that a process without torch can take it."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Weights = dict[str, NDArray[Any]]
+
+
+class Diverged(Exception):
+    pass
+
+
+class CurvePoint(NamedTuple):
+    seconds: float
+    epochs: float
+    loss: float  # the mean training loss since the point before
+    validation_error: float | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    weights: Weights
+    curve: list[CurvePoint]
+    steps: int
+    step_seconds: float  # the mean, without set-up and validation
+    validation: NDArray[np.float32] | None  # probabilities under `weights`
+    note: str | None = None  # why it ended early
+
+    @property
+    def seconds(self) -> float:
+        return self.curve[-1].seconds
+
+    @property
+    def epochs(self) -> float:
+        return self.curve[-1].epochs

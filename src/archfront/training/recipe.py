@@ -1,0 +1,82 @@
+"""How a network is trained. Its fields are the names that spaces and network files use."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+# The thesis's names for two of the fields.
+ALIASES = {"epoch_sp": "epochs", "batch_size_sp": "batch_size"}
+SHARES = ("momentum", "rho", "hold", "label_smoothing", "shift", "cutout", "zoom_range", "cval")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults are the thesis's. Training ends after `epochs` or `seconds`, whichever comes first."""
+
+    epochs: float | None = None
+    seconds: float | None = None
+    batch_size: int = 100
+    initialization: Literal["glorot", "he", "muon"] = "glorot"
+    label_smoothing: float = 0
+    balance: bool = False  # draw every class equally often
+    keep_best: bool = False  # validate after each epoch, and end with the best one's weights
+    patience: int | None = None  # epochs without a better one before stopping
+
+    optimizer: Literal["muon", "momentum", "SGD", "RMSprop", "Adagrad", "Adadelta", "Adam", "Adamax", "Nadam"] = "SGD"
+    lr: float = 0.01
+    momentum: float = 0.9
+    rho: float = 0.9
+    l2: float = 0
+
+    schedule: Literal["thesis", "linear", "steps", "milestones"] = "thesis"
+    step: bool = False  # for "thesis": a tenth every 20 epochs, in place of the decay with each update
+    hold: float = 0  # for "linear": the share of the training before the rate starts to fall
+    drop: float = 0.1
+    epochs_drop: int = 20
+    milestones: tuple[int, ...] = ()
+    schedule_epochs: float = 0  # a shorter training runs through this many epochs of its schedule, compressed
+
+    shift: float = 0  # whole pixels, up to this share of each side
+    shift_fill: Literal["reflect", "black"] = "reflect"
+    cutout: float = 0  # the side of a hidden box, as a share of the image's
+    horizontal_flip: bool = False
+    vertical_flip: bool = False
+    rotation_range: float = 0
+    width_shift_range: float = 0
+    height_shift_range: float = 0
+    shear_range: float = 0
+    zoom_range: float = 0
+    channel_shift_range: float = 0
+    fill_mode: Literal["constant", "nearest", "reflect", "wrap"] = "nearest"
+    cval: float = 0
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, int | float) and not 0 <= value < math.inf:
+                raise ValueError(f"{name} must be finite and not negative, not {value}")
+            if name in SHARES and value > 1:
+                raise ValueError(f"{name} must lie between 0 and 1, not {value}")
+            if name in ("epochs", "seconds", "batch_size", "lr", "epochs_drop") and value == 0:
+                raise ValueError(f"{name} must be above zero")
+
+    def rate(self, progress: float, epoch: float, updates: int) -> float:
+        """The learning rate at `progress` from 0 to 1, after `epoch` passes over the data."""
+        if self.schedule == "linear":
+            return self.lr * min(1, (1 - progress) / max(1 - self.hold, 1e-9))
+        if self.schedule == "thesis" and not self.step:
+            epochs = self.epochs or (epoch / progress if epoch and progress else 1)
+            return self.lr / (1 + updates * self.lr / epochs)
+        number = math.floor(max(epoch, progress * self.schedule_epochs))
+        if self.schedule == "milestones":
+            return self.lr * self.drop ** sum(number >= milestone for milestone in self.milestones)
+        return self.lr * self.drop ** ((number + 1) // self.epochs_drop)
+
+
+FIELDS = frozenset(field.name for field in fields(Recipe))
+
+
+def recipe_settings(config: Mapping[str, Any]) -> dict[str, Any]:
+    """The part of a configuration that is about training. A field's own name wins over its alias."""
+    aliased = {field: config[alias] for alias, field in ALIASES.items() if alias in config}
+    return aliased | {name: value for name, value in config.items() if name in FIELDS}
