@@ -94,9 +94,9 @@ def _refuse_masks(folders: list[Folder]) -> None:
             continue
         (photo, _), (mask, pattern) = sorted(files, key=lambda file: (bool(file[1]), ".jp" not in file[0].casefold()))
         if pattern:
-            remedy = f"--exclude '{pattern}'"
+            remedy = f"with --exclude '{pattern}'"
         elif PurePosixPath(photo).parent == PurePosixPath(mask).parent:
-            remedy = f"--include '*{PurePosixPath(photo).suffix}'"
+            remedy = " or ".join(f"with --include '*{PurePosixPath(path).suffix}'" for path in (photo, mask))
         else:
             continue
         remedies[remedy] += 1
@@ -105,5 +105,5 @@ def _refuse_masks(folders: list[Folder]) -> None:
         if count > max(1, len(namesakes) / 10):
             raise InputError(
                 f"{count:,} pictures have a twin that may be a mask, such as {examples[remedy]}. "
-                f"Say which are the photos: {remedy} takes the first of each pair, and --include '*' takes both"
+                f"Choose the photos {remedy}. If both are photos, add --include '*'"
             )

@@ -21,12 +21,20 @@ FREQUENCIES = 10  # per axis
 SMALLEST_SIDE = 16  # below it different things look the same, so only exact copies count
 COPY = 0.97
 LOOKALIKE = 0.8
-NEXT_FRAME = 0.5  # for neighbours in the listing, where a burst or a video leaves its frames
-LARGEST_LOOKALIKE_GROUP = 40
+SEQUENCE = 0.4  # the median for neighbours in a listing that is made of bursts or video frames
+NEXT_FRAME = 0.3  # for two neighbours in such a listing
+FRAME_REACH = 3  # one blurred frame does not end a burst
+LARGEST_GROUP = 60  # unless its pictures are copies
 BLOCK_ROWS = 2048
 PARTITIONS = 3
 
 Floats = NDArray[np.float32]
+
+
+class Link(NamedTuple):
+    similarity: float
+    left: int
+    right: int
 
 
 class Likeness(NamedTuple):
@@ -51,14 +59,19 @@ def find_likeness(images: Pixels, labels: Rows, hashes: NDArray[np.int64], known
         outside = dict(_by_label(others, labels))
         for label, inside in _by_label(known, labels):
             rows = np.concatenate([inside, outside.get(label, inside[:0])])
-            links, resemblance[rows] = _links(_signatures(images, rows, len(inside)), len(inside))
-            for similarity, left, right in sorted(links, reverse=True):
-                # Chains of look-alikes could swallow a class whole, and leave nothing to hold out.
-                largest = max(2, len(inside) // 3)
-                if similarity < COPY:
-                    largest = min(largest, LARGEST_LOOKALIKE_GROUP)
-                if sets.subset_size(inside[left]) + sets.subset_size(inside[right]) <= largest:
-                    sets.merge(inside[left], inside[right])
+            vectors = _signatures(images, rows, len(inside))
+            links, resemblance[rows] = _close_pairs(vectors, len(inside))
+            # Chains of look-alikes could swallow a class whole, so the surest links go first and groups have a ceiling.
+            third = max(2, len(inside) // 3)
+            for some, largest in (
+                ([link for link in links if link.similarity >= COPY], third),
+                (_successive_frames(vectors[: len(inside)]), min(third, LARGEST_GROUP)),
+                ([link for link in links if link.similarity < COPY], min(third, LARGEST_GROUP)),
+            ):
+                for _, *pair in sorted(some, reverse=True):
+                    left, right = inside[pair].tolist()
+                    if sets.subset_size(left) + sets.subset_size(right) <= largest:
+                        sets.merge(left, right)
 
     groups = np.arange(len(images))
     groups[known] = [sets[row] for row in known.tolist()]
@@ -98,10 +111,20 @@ def _unit(vectors: Floats, floor: float) -> Floats:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), floor)
 
 
-def _links(vectors: Floats, known: int) -> tuple[list[tuple[float, int, int]], Floats]:
+def _successive_frames(vectors: Floats) -> list[Link]:
+    """Links along the listing, if its neighbours are alike as a rule. Their likeness then counts for more."""
+    if len(vectors) <= FRAME_REACH or np.median((vectors[1:] * vectors[:-1]).sum(1)) < SEQUENCE:
+        return []
+    links = []
+    for gap in range(1, FRAME_REACH + 1):
+        similarity = (vectors[gap:] * vectors[:-gap]).sum(1)
+        links += [Link(similarity[row], row, row + gap) for row in np.flatnonzero(similarity > NEXT_FRAME).tolist()]
+    return links
+
+
+def _close_pairs(vectors: Floats, known: int) -> tuple[list[Link], Floats]:
     """Pairs worth joining among the first `known` vectors, and each later one's best match among those."""
-    successive = np.einsum("ij,ij->i", vectors[: known - 1], vectors[1:known])
-    links = [(float(successive[row]), row, row + 1) for row in np.flatnonzero(successive > NEXT_FRAME).tolist()]
+    links: list[Link] = []
     best = np.zeros(len(vectors), np.float32)
     rng = np.random.default_rng(0)
     for _ in range(PARTITIONS if known > BLOCK_ROWS else 1):
@@ -114,7 +137,7 @@ def _links(vectors: Floats, known: int) -> tuple[list[tuple[float, int, int]], F
             close = np.flatnonzero(similarity > LOOKALIKE)
             distances = coo_array((2 - similarity[close], np.divmod(close, len(inside))), shape=(len(inside),) * 2)
             tree = minimum_spanning_tree(distances).tocoo()
-            links += zip((2 - tree.data).tolist(), inside[tree.row].tolist(), inside[tree.col].tolist(), strict=True)
+            links += map(Link, (2 - tree.data).tolist(), inside[tree.row].tolist(), inside[tree.col].tolist())
     return links, best
 
 

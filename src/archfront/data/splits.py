@@ -27,11 +27,13 @@ def hold_out(rows: Rows, labels: Rows, groups: Rows, share: float, rng: np.rando
                 wanted[label] -= count
 
     order = rng.permutation(list(members)).tolist()
-    for group in order:
-        if wanted[members[group][0]] > 0 or len(members[group]) > 1:
-            counts = Counter(members[group])
-            if sum(abs(wanted[label] - count) - abs(wanted[label]) for label, count in counts.items()) < 0:
-                take(group, counts)
+    for may_overshoot in (False, True):  # first the groups that fit, then any that brings the counts closer
+        for group in order:
+            if group not in taken and any(wanted[label] > 0.5 for label in members[group]):
+                counts = Counter(members[group])
+                closer = sum(abs(wanted[label] - count) - abs(wanted[label]) for label, count in counts.items()) < 0
+                if closer and (may_overshoot or all(count < wanted[label] + 0.5 for label, count in counts.items())):
+                    take(group, counts)
     # A class whose groups are all larger than its share gives up the smallest, so that it is measured at all.
     if unserved := left.keys() - served:
         for group in sorted(order, key=lambda group: len(members[group])):

@@ -44,12 +44,15 @@ def first_steps(space: Space) -> Floats:
 
 
 def recombine(points: Floats, steps: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """Each child takes every parameter from one of two parents, and the mean of their steps."""
+    """Each child takes every parameter from one of two parents, and the mean of their steps.
+
+    The mean is geometric: an arithmetic one makes steps that mutate by a factor drift upward.
+    """
     populations = np.arange(len(points))[:, None]
     first, second = rng.integers(points.shape[1], size=(2, len(points), CHILDREN))
     from_first = rng.random((*first.shape, points.shape[2])) < 0.5
     children = np.where(from_first, points[populations, first], points[populations, second])
-    return children, (steps[populations, first] + steps[populations, second]) / 2
+    return children, np.sqrt(steps[populations, first] * steps[populations, second])
 
 
 def mutate(space: Space, points: Floats, steps: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:

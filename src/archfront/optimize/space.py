@@ -60,6 +60,9 @@ class Real:
     def decode(self, position: float) -> float:
         return self.nearest(_between(self.low, self.high, self.log, position))
 
+    def features(self, column: Floats) -> Floats:
+        return column
+
 
 @dataclass(frozen=True)
 class Integer:
@@ -91,6 +94,10 @@ class Integer:
     def decode(self, position: float) -> int:
         return round(position)
 
+    def features(self, column: Floats) -> Floats:
+        values, (low, high) = (np.log(column), np.log(self.bounds)) if self.log else (column, self.bounds)
+        return (values - low) / (high - low or 1)
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -118,6 +125,9 @@ class Choice:
 
     def decode(self, position: float) -> Any:
         return self.options[round(position)]
+
+    def features(self, column: Floats) -> Floats:
+        return (column == np.arange(len(self.options))).astype(float)
 
 
 Parameter = Real | Integer | Choice
@@ -171,11 +181,8 @@ class Space:
         return self._quantiles((slices + rng.random(slices.shape)) / count)
 
     def features(self, points: Floats) -> NDArray[np.float32]:
-        """Points as a forest takes them, with choices one-hot."""
-        parts = [
-            column[:, None] == np.arange(len(parameter.options)) if isinstance(parameter, Choice) else column[:, None]
-            for parameter, column in zip(self.parameters.values(), points.T, strict=True)
-        ]
+        """Points as a model takes them: numbers from 0 to 1 on their own scale, and choices one-hot."""
+        parts = [p.features(column[:, None]) for p, column in zip(self.parameters.values(), points.T, strict=True)]
         return np.ascontiguousarray(np.hstack(parts), np.float32)
 
     def _quantiles(self, shares: Floats) -> Floats:

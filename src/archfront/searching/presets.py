@@ -40,6 +40,7 @@ class Tuning(Strict):
     initial: PositiveInt = 6
     trees: int = Field(default=24, ge=2, le=10_000)
     max_features: float = Field(default=0.7, gt=0, le=1)
+    trend: bool = True
     evaluations_per_parameter: PositiveInt = 50
     epsilon_dominance: bool = False
     log_objectives: bool = False
@@ -123,17 +124,17 @@ def check_config(family: str, config: Mapping[str, Any]) -> None:
 def _content(name: str | Path) -> dict[str, Any]:
     """The file's tables with `stack_0..6` written out, laid over those of the preset that it extends."""
     content = tomllib.loads(named_file(name, SPACES, "space").decode("utf-8-sig"))
+    parent = content.pop("extends", None)
+    file = PresetFile.model_validate(content)
     for section in ("fixed", "parameters"):
-        if isinstance(table := content.setdefault(section, {}), dict):
-            content[section] = {each: value for key, value in table.items() for each in _written_out(key)}
-    if both := isinstance(content["fixed"], dict) and content["fixed"].keys() & content["parameters"]:
+        content[section] = {each: value for key, value in getattr(file, section).items() for each in _written_out(key)}
+    if both := content["fixed"].keys() & content["parameters"].keys():
         raise ValueError(f"{min(both)}: it stands in both [fixed] and [parameters]. Delete one")
-    if (parent := content.pop("extends", None)) is None:
+    if parent is None:
         return content
     if not isinstance(parent, str) or parent not in shipped(SPACES):
         raise ValueError(f"extends: choose from {', '.join(shipped(SPACES))}")
     base = _content(shipped(SPACES)[parent])
-    PresetFile.model_validate(content)
     own = content["fixed"].keys() | content["parameters"].keys()
     for section in ("optimizer", "fixed", "parameters"):
         kept = {key: value for key, value in base.get(section, {}).items() if section == "optimizer" or key not in own}

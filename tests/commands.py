@@ -1,0 +1,34 @@
+"""The command, as users run it."""
+
+import json
+import os
+import subprocess
+import sys
+
+COMMAND = [sys.executable, "-m", "archfront"]
+
+
+def command(*arguments, status=0, cwd=None, env=None):
+    result = subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        cwd=cwd,
+        env=os.environ | (env or {}),
+        timeout=300,
+    )
+    assert result.returncode == status, result.stderr
+    assert "Traceback" not in result.stderr
+    return result
+
+
+def as_json(*arguments, **options):
+    return json.loads(command(*arguments, "--json", **options).stdout)
+
+
+def refusal(*arguments, **options):
+    """The one message of a command that must end with status 2."""
+    result = command(*arguments, status=2, **options)
+    (message,) = [line for line in result.stderr.splitlines() if line.startswith("Error")]
+    assert not result.stdout
+    return message

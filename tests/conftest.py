@@ -1,0 +1,33 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from pictures import stripes, write_folders
+
+import archfront
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (folder := os.environ.get("ARCHFRONT_TEST_DATA")):
+        pytest.skip("ARCHFRONT_TEST_DATA is not set")
+    return Path(folder).absolute()
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    """A folder per class, of pictures that are not square. One class is named like a formula."""
+    images, labels = stripes(150, (24, 36, 3), classes=["=1+1", "007", "Größe"])
+    return write_folders(tmp_path_factory.mktemp("photos"), images, labels)
+
+
+@pytest.fixture(scope="session")
+def run(photos, tmp_path_factory):
+    """A finished default search. Tests must leave it as it is."""
+    return archfront.search(photos, trials=14, out=tmp_path_factory.mktemp("run"), device="cpu", progress=False)

@@ -1,0 +1,178 @@
+import io
+import tarfile
+import unicodedata
+import zipfile
+
+import pytest
+from pictures import encoded, textures, write_files
+
+from archfront import InputError
+from archfront.data import limits
+
+IMAGES = textures(30, (10, 12, 3))
+LABELS = ["007", "NA", "Größe"] * 10
+EXPECTED = {(label, image.tobytes()) for label, image in zip(LABELS, IMAGES, strict=True)}
+CLUTTER = {
+    ".DS_Store": b"x",
+    "007/Thumbs.db": b"x",
+    "007/._0.png": b"x",
+    "notes/readme.txt": b"Pictures, such as 0.png",
+    "__MACOSX/007/0.png": IMAGES[0],
+    ".ipynb_checkpoints/0-checkpoint.png": IMAGES[0],
+    "NA/.ipynb_checkpoints/1.png": IMAGES[2],
+}
+
+
+def laid_out(pattern, labels=LABELS, splits=("train", "train", "train", "val", "test")):
+    names = (
+        pattern.format(label=label, n=n, half=n % 2, split=splits[n % len(splits)]) for n, label in enumerate(labels)
+    )
+    return {name: encoded(image) for name, image in zip(names, IMAGES, strict=True)}
+
+
+@pytest.mark.parametrize(
+    "pattern", ["{label}/{n}.png", "{label}/{n}.PNG", "data/v2/{label}/{n}.png", "{label}/day{half}/{n}.png"]
+)
+def test_a_folder_per_class(read, contents, tmp_path, pattern):
+    dataset = read(write_files(tmp_path, laid_out(pattern) | CLUTTER))
+    assert contents(dataset) == EXPECTED
+    assert (dataset.classes, dataset.skipped, dataset.held_out) == (["Größe", "NA", "007"], [], ["test", "validation"])
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "{split}/{label}/{n}.png",
+        "set/Final_{split}/Images/{label}/{n}.png",
+        "{label}/{split}/{n}.png",
+        "seg_{split}/seg_{split}/{label}/{n}.png",
+    ],
+)
+def test_the_user_s_own_splits_are_kept(read, contents, tmp_path, pattern):
+    dataset = read(write_files(tmp_path, laid_out(pattern)))
+    assert contents(dataset) == EXPECTED
+    assert contents(dataset, "test") == {(LABELS[n], IMAGES[n].tobytes()) for n in range(4, 30, 5)}
+    assert (len(dataset.splits["validation"]), dataset.held_out) == (6, [])
+
+
+@pytest.mark.parametrize("pattern", ["{label}/{n}.png", "{split}/{label}/{n}.png"])
+def test_classes_may_be_named_like_splits(read, tmp_path, pattern):
+    assert read(write_files(tmp_path, laid_out(pattern, ["bus", "train", "test_tube"] * 10))).classes == [
+        "bus",
+        "test_tube",
+        "train",
+    ]
+
+
+def test_classes_are_matched_by_name_when_a_split_lacks_one(read, tmp_path):
+    files = {
+        name: content for name, content in laid_out("{split}/{label}/{n}.png").items() if not name.startswith("test/G")
+    }
+    dataset = read(write_files(tmp_path, files | {"test/new/0.png": textures(1, (10, 12, 3), seed=5)[0]}))
+    named = {dataset.entries[row].label: dataset.targets[row] for row in dataset.splits["test"]}
+    assert named == {"NA": 1, "007": 2, "new": -1}
+
+
+def test_what_cannot_be_used_is_skipped_and_named(read, contents, tmp_path):
+    whole = encoded(textures(1, (64, 64, 3))[0], "JPEG")
+    broken = {
+        "NA/cut.jpg": whole[: len(whole) * 3 // 4],
+        "NA/empty.png": b"",
+        "NA/phone.heic": b"x",
+        "cover.png": IMAGES[0],
+    }
+    dataset = read(write_files(tmp_path, laid_out("{label}/{n}.png") | broken))
+    assert contents(dataset) == EXPECTED
+    assert {skipped.path for skipped in dataset.skipped} == broken.keys()
+
+
+def test_a_link_back_up_the_tree_adds_nothing(read, tmp_path):
+    write_files(tmp_path, laid_out("{label}/{n}.png"))
+    (tmp_path / "NA/loop").symlink_to(tmp_path)
+    assert len(read(tmp_path).entries) == 30
+
+
+def zipped(path, files):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content if isinstance(content, bytes) else encoded(content))
+    return path
+
+
+def test_a_zip_from_macos(read, contents, tmp_path):
+    # Its names are decomposed UTF-8, and the flag that says so is missing.
+    name = unicodedata.normalize("NFD", "Größe").encode()
+    path = zipped(
+        tmp_path / "Photos.ZIP", laid_out("photos/{label}/{n}.png", ["007", "NA", "#" * len(name)] * 10) | CLUTTER
+    )
+    path.write_bytes(path.read_bytes().replace(b"#" * len(name), name))
+    assert contents(read(path)) == EXPECTED
+
+
+def test_a_tar_is_read_without_writing_where_its_entries_point(read, contents, tmp_path):
+    (tmp_path / "inner").mkdir()
+    with tarfile.open(tmp_path / "inner/set.tar.gz", "w:gz") as archive:
+        for name, content in (
+            laid_out("./{label}/{n}.png") | {f"{tmp_path}/escaped.txt": b"x", "../escaped.txt": b"x"}
+        ).items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    assert contents(read(tmp_path / "inner/set.tar.gz")) == EXPECTED
+    assert not list(tmp_path.parent.rglob("escaped.txt"))
+
+
+@pytest.mark.parametrize("name", ["cut.zip", "cut.tar.gz"])
+def test_a_broken_archive_is_refused(read, tmp_path, name):
+    (tmp_path / name).write_bytes(zipped(tmp_path / "whole.zip", laid_out("{label}/{n}.png")).read_bytes()[:3000])
+    with pytest.raises(InputError, match=f"cannot unpack .*{name}"):
+        read(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "cause"),
+    [
+        ("FREE_EXPANSION", 2**20, "200 times its size"),
+        ("MAX_IMAGES", 20, "limit of 20 images"),
+        ("MAX_CLASSES", 2, "limit of 2"),
+    ],
+)
+def test_data_past_a_limit_is_refused(read, tmp_path, monkeypatch, limit, value, cause):
+    path = zipped(tmp_path / "set.zip", laid_out("{label}/{n}.png") | {"blank.bin": bytes(2**24)})
+    monkeypatch.setattr(limits, limit, value)
+    with pytest.raises(InputError, match=cause):
+        read(path)
+
+
+@pytest.mark.parametrize(
+    ("masks", "remedy", "hints"),
+    [
+        ("{label}/{n}.bmp", r"--include '\*\.bmp' or with --include '\*\.png'", {"include": ["*.png"]}),
+        ("{label}/{n}_mask.png", r"--exclude '\*_mask\.\*'", {"exclude": ["*_mask.*"]}),
+        ("{label}/masks/{n}.png", r"--exclude 'masks/\*'", {"exclude": ["masks/*"]}),
+    ],
+)
+def test_masks_beside_photos_are_ambiguous_until_the_named_pattern_is_given(
+    read, contents, tmp_path, masks, remedy, hints
+):
+    write_files(tmp_path, laid_out("{label}/{n}.png") | dict.fromkeys(laid_out(masks), IMAGES[0] * 0))
+    with pytest.raises(InputError, match=remedy):
+        read(tmp_path)
+    assert contents(read(tmp_path, **hints)) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        (laid_out("cat/{n}.png"), "only one class, 'cat'"),
+        (laid_out("{n}.png"), "no labels"),
+        (laid_out("{split}/{n}.png"), "none for classes"),
+        (laid_out("{label}/{n}.png", ["cat", "Cat", "dog"] * 10), "differ only in letter case"),
+        ({"a.txt": b"x"}, "no pictures"),
+        ({"a/1.png": IMAGES[0], "b/1.png": IMAGES[1]}, "too few"),
+        ({"a/1.png": b"x", "b/1.png": b"x"}, "no readable.*a/1.png"),
+    ],
+)
+def test_a_folder_that_is_no_data_set_is_refused_with_the_cause(read, tmp_path, files, cause):
+    with pytest.raises(InputError, match=cause):
+        read(write_files(tmp_path, files))

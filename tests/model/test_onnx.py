@@ -1,0 +1,107 @@
+import json
+from typing import get_args
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from configs import SPACES, graphs, lived_in, random_config
+from hypothesis import given
+from hypothesis import strategies as st
+from pictures import textures
+
+import archfront
+from archfront.data.pictures import PictureFormat
+from archfront.model.ensemble import combined, greedy_selection
+from archfront.model.export import export_onnx, latency_timer
+from archfront.model.model import Model
+from archfront.model.onnx_graph import onnx_model
+from archfront.model.saved import SavedModel
+from archfront.networks.blocks import Branch, Join
+from archfront.networks.families import build
+from archfront.networks.layers import ActivationName, Shape
+from archfront.networks.skips import Merge
+
+IMAGE = Shape(21, 14, 3)
+
+
+def saved(graph):
+    weights = lived_in(graph, textures(40, graph.image)).weights()
+    classes = [str(n) for n in range(graph.shape(-1).channels)]
+    return SavedModel(graph, weights, classes, PictureFormat(graph.image), np.zeros(0, np.int64))
+
+
+def assert_agreement(model):
+    proto = onnx_model(model.graph, model.weights)
+    onnx.checker.check_model(proto, full_check=True)
+    images = textures(5, model.graph.image, seed=1)
+    (result,) = onnxruntime.InferenceSession(proto.SerializeToString()).run(["probabilities"], {"images": images})
+    np.testing.assert_allclose(result, Model(model).predict_proba(images), atol=1e-4)
+    return result
+
+
+@pytest.mark.parametrize("family", SPACES)
+@given(data=st.data())
+def test_onnx_agrees_with_predict_for_every_builder(family, data):
+    assert_agreement(saved(data.draw(graphs(family))))
+
+
+@pytest.mark.parametrize(
+    ("family", "settings"),
+    [
+        *(
+            (family, {"merge": merge, "skip_step": 2, "skstep_0": 2, "skstart_0": 0, "depth": 3})
+            for family in ("skippy", "auto")
+            for merge in get_args(Merge)
+        ),
+        *(("blocks", {"branch_0": branch, "join": join}) for branch in get_args(Branch) for join in get_args(Join)),
+        *(("auto", {"activation": activation}) for activation in get_args(ActivationName)),
+    ],
+    ids=str,
+)
+def test_onnx_agrees_with_predict_for_every_merge_operation_and_activation(family, settings):
+    assert_agreement(saved(build(family, random_config(family, **settings), IMAGE, 4)))
+
+
+def test_batch_normalisation_is_folded_away(run):
+    kinds = [node.op_type for node in onnx.load(run.path / "model.onnx").graph.node]
+    assert "BatchNormalization" not in kinds
+    blocks = saved(build("blocks", random_config("blocks", join="concat"), IMAGE, 4))
+    assert "Mul" not in [node.op_type for node in onnx_model(blocks.graph, blocks.weights).graph.node]
+
+
+def test_an_ensemble_gives_the_mean_of_its_members():
+    members = [saved(build(family, random_config(family), IMAGE, 4)) for family in SPACES]
+    mean = np.mean([assert_agreement(member) for member in members], axis=0)
+    np.testing.assert_allclose(assert_agreement(combined(members)), mean, atol=1e-5)
+
+
+def test_an_ensemble_may_have_members_of_different_input_sizes():
+    members = [saved(build("auto", random_config("auto"), image, 4)) for image in (Shape(20, 13, 3), Shape(48, 32, 3))]
+    mean = np.mean([Model(member).predict_proba(textures(5, (48, 32, 3), seed=1)) for member in members], axis=0)
+    np.testing.assert_allclose(assert_agreement(combined(members)), mean, atol=0.02)
+
+
+def test_greedy_selection_takes_what_complements_and_leaves_what_harms():
+    outputs = [np.array([value]) for value in (1.0, 1.1, -1.2, 9.0)]
+    assert greedy_selection(outputs, lambda mean: (abs(mean[0]),), most=4) == [0, 2]
+
+
+def test_an_export_that_disagrees_is_not_written(tmp_path):
+    model = saved(build("resnet", random_config("resnet"), IMAGE, 4))
+    with pytest.raises(archfront.SearchError, match="differ by"):
+        export_onnx(model, tmp_path / "m.onnx", lambda images: Model(model).probabilities(images) + 2e-4)
+    assert not list(tmp_path.iterdir())
+
+
+def test_latency_grows_with_the_network():
+    small, large = (build("resnet", {"width": width, "repeats": 2}, Shape(32, 32, 3), 4) for width in (1, 128))
+    assert 0 < latency_timer(small)() < latency_timer(large)()
+
+
+def test_the_file_s_interface(run):
+    session = onnxruntime.InferenceSession(run.path / "model.onnx")
+    (given,), (output,) = session.get_inputs(), session.get_outputs()
+    assert (given.name, given.type, given.shape) == ("images", "tensor(uint8)", ["N", *run.model["input"]])
+    assert output.name == "probabilities"
+    assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == archfront.load(run).classes

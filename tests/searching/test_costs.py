@@ -1,0 +1,65 @@
+import math
+
+import pytest
+from configs import random_config
+from hypothesis import given
+from hypothesis import strategies as st
+
+from archfront import InputError
+from archfront.networks.families import build
+from archfront.networks.files import read_network
+from archfront.networks.layers import Shape
+from archfront.runs.measures import Limit
+from archfront.searching.costs import Gate, Pace, work
+from archfront.searching.designs import Design
+from archfront.searching.durations import parse_budget, rounded_up
+from archfront.training.recipe import Recipe
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"), [("90s", 90), ("10m", 600), ("2H", 7200), ("1h30m", 5400), ("1.5 min", 90), (45, 45)]
+)
+def test_budgets_as_people_type_them(text, seconds):
+    assert parse_budget(text) == seconds
+
+
+@pytest.mark.parametrize("text", ["", "10", "soon", "-5m", "0s", "5 parsecs", "1,5m", "5m!", math.nan])
+def test_a_malformed_budget_is_refused(text):
+    with pytest.raises(InputError, match="such as 90s"):
+        parse_budget(text)
+
+
+@given(st.floats(1, 1e6))
+def test_a_suggested_budget_can_be_typed_and_is_enough(seconds):
+    assert parse_budget(rounded_up(seconds)) >= seconds
+
+
+def test_the_pace_is_learned_from_a_poor_prior():
+    def true_seconds(graph, batch_size):
+        return sum(
+            rate * amount for rate, amount in zip([2e-4, 1e-10, 4e-10, 1e-10], work(graph, batch_size), strict=True)
+        )
+
+    cases = [
+        (build("auto", random_config("auto", n, width=4 + 2 * n), Shape(32, 32, 3), 10), 16 + 50 * (n % 5))
+        for n in range(30)
+    ]
+    pace = Pace(per_call=1e-5, per_mac=2e-11)
+    for case in cases[::2]:
+        pace.observe(*case, true_seconds(*case))
+    assert [pace(*case) for case in cases[1::2]] == pytest.approx(
+        [true_seconds(*case) for case in cases[1::2]], rel=0.2
+    )
+
+
+def test_a_network_too_large_for_the_memory_is_judged_from_its_graph():
+    design = Design(read_network("table9").graph(), Recipe())
+    assert Gate([], 4 * 2**30, None).excess(design) > 0 == Gate([], 64 * 2**30, None).excess(design)
+
+
+def test_only_a_design_that_passes_the_other_limits_is_timed():
+    timed = []
+    gate = Gate([Limit("parameters", 1e5), Limit("latency", 2)], 2**32, lambda graph: timed.append(graph) or 3.0)
+    large, small = (Design(build("resnet", {"width": w, "repeats": 1}, Shape(8, 8, 3), 2), Recipe()) for w in (64, 4))
+    assert min(gate.excess(large), gate.excess(small)) > 0
+    assert timed == [small.graph]

@@ -1,0 +1,113 @@
+import csv
+import json
+import shutil
+
+import numpy as np
+import pytest
+from commands import as_json, command, refusal
+from pictures import stripes
+
+import archfront
+from archfront.networks.files import read_network
+from archfront.runs.run import Run
+
+
+@pytest.fixture(scope="module")
+def searched(tmp_path_factory):
+    runs = {}
+
+    def searched(space):
+        if space not in runs:
+            runs[space] = tmp_path_factory.mktemp(space)
+            command(
+                "search",
+                "digits",
+                "--space",
+                space,
+                "--trials",
+                3,
+                "--epochs",
+                1,
+                "--limit",
+                "macs<=20M",
+                "--out",
+                runs[space],
+            )
+        return Run(runs[space])
+
+    return searched
+
+
+@pytest.mark.parametrize("space", ["skippy-base", "skippy-fine-tuned", "skippy-pruned", "skippy-augmented", "blocks"])
+def test_each_preset_finishes_a_real_search(searched, space):
+    run = searched(space)
+    complete = [trial for trial in run.trials if trial.state == "complete"]
+    assert len(run.trials) == 3
+    assert run.objectives == (["error"] if space == "blocks" else ["time", "loss"])
+    for trial in complete:
+        assert trial.values["macs"] <= 20e6
+        assert 1 <= trial.epochs < 1.2
+        assert np.exp(-trial.values["loss"]) == pytest.approx(1 - trial.values["error"])
+    assert (
+        run.model["parameters"]
+        == min(complete, key=lambda t: (t.values["error"], t.values["cross_entropy"])).values["parameters"]
+    )
+    assert (run.path / "model.onnx").exists()
+
+
+def test_tune_searches_the_schedule_of_one_network(searched, tmp_path):
+    source = searched("skippy-augmented")
+    command("tune", source.path, "--trial", 1, "--trials", 3, "--epochs", 1, "--optimizer", "ego", "--out", tmp_path)
+    run, tuned = Run(tmp_path), source.trials[1]
+    assert run.objectives == ["loss"]
+    assert run.settings["parameters"]["lr"]["high"] == 2 * tuned.config["lr"]
+    assert run.settings["fixed"]["rotation_range"] == tuned.config["rotation_range"]
+    for trial in run.trials:
+        assert trial.config.keys() == {"lr", "drop", "epochs_drop", "momentum", "optimizer", "rho"}
+    assert run.model["parameters"] == tuned.values["parameters"]
+
+
+def test_train_moves_a_design_to_other_data(searched, photos, tmp_path):
+    source = searched("blocks")
+    command("train", source.path, "--data", photos, "--epochs", 2, "--out", tmp_path)
+    model = archfront.load(tmp_path)
+    assert (len(model.classes), model.saved.graph.image) == (3, (24, 36, 3))
+    assert model.saved.about["config"]["branch_0"] == source.trials[source.model["trial"]].config["branch_0"]
+
+
+def test_train_reads_the_run_s_own_data_and_notices_a_change(tmp_path):
+    images, labels = stripes(90, (12, 12, 3))
+    np.savez(tmp_path / "d.npz", x_train=images, y_train=labels)
+    run = archfront.search(tmp_path / "d.npz", trials=2, epochs=1, seed=3, out=tmp_path / "run", progress=False)
+    command("train", run.path, "--trial", 0, "--epochs", 12, "--out", tmp_path / "model")
+    about = archfront.load(tmp_path / "model").saved.about
+    assert (about["parameters"], round(about["epochs"])) == (run.trials[0].values["parameters"], 12)
+    assert about["test_accuracy"] > 0.8
+    np.testing.assert_array_equal(archfront.load(tmp_path / "model").saved.seen, archfront.load(run).saved.seen)
+    np.savez(tmp_path / "d.npz", x_train=images[1:], y_train=labels[1:])
+    assert "has changed" in refusal("train", run.path, "--epochs", 1, cwd=tmp_path)
+
+
+def test_train_a_network_file_with_a_learning_curve(tmp_path):
+    file = read_network("resnet30").model_dump()
+    file["config"] |= {"repeats": 1, "width": 8}
+    (tmp_path / "n.json").write_text(json.dumps(file))
+    assert "add --data" in refusal("train", tmp_path / "n.json")
+    command("train", tmp_path / "n.json", "--data", "digits", "--epochs", 12, "--out", tmp_path / "model")
+    with (tmp_path / "model/curve.csv").open() as lines:
+        errors = [float(row["validation_error"]) for row in csv.DictReader(lines)]
+    assert errors[0] > 0.3 > 0.15 > errors[-1]
+    assert as_json("evaluate", tmp_path / "model", "digits")["accuracy"] > 0.85
+
+
+def test_an_ensemble_is_a_model_like_any_other(run, photos, tmp_path):
+    moved = shutil.copytree(run.path, tmp_path / "run")
+    command("ensemble", moved, "--top", 4, "--out", tmp_path / "four")
+    command("ensemble", moved, "--greedy", "--out", tmp_path / "greedy")
+    images, _ = stripes(6, (24, 36, 3), seed=3)
+    members = [archfront.load(run.trial_folder(trial.number)) for trial in run.ranked(run.trials)[:4]]
+    shutil.rmtree(moved)
+    mean = np.mean([member.predict_proba(images) for member in members], axis=0)
+    np.testing.assert_allclose(archfront.load(tmp_path / "four").predict_proba(images), mean, atol=0.03)
+    assert as_json("evaluate", tmp_path / "greedy", photos)["accuracy"] > 0.8
+    assert "agrees with predict" in command("export", tmp_path / "four", "--out", tmp_path / "four.onnx").stdout

@@ -1,0 +1,114 @@
+import subprocess
+import sys
+
+import numpy as np
+import psutil
+import pytest
+from pictures import stripes, textures
+
+import archfront
+from archfront.model.saved import SavedModel
+from archfront.runs.run import Run
+
+DATA = stripes(120, (16, 16, 3))
+
+
+def search(tmp_path, data=DATA, space=None, **options):
+    if space:
+        (tmp_path / "space.toml").write_text(space)
+        options["space"] = tmp_path / "space.toml"
+    return archfront.search(data, out=tmp_path / "run", device="cpu", progress=False, **options)
+
+
+def test_a_search_ends_with_a_front_and_a_retrained_model(run):
+    assert [trial.number for trial in run.trials] == list(range(14))
+    assert {trial.state for trial in run.trials} == {"complete"}
+    assert min(trial.values["error"] for trial in run.trials) == run.front[0].values["error"]
+    assert [t.values["time"] for t in run.front] == sorted((t.values["time"] for t in run.front), reverse=True)
+    assert run.model["retrained"]
+    assert run.model["test_accuracy"] > 0.9
+    assert len(run.database.fact("test_predictions")) == run.model["test"]["images"] == 30
+
+
+def test_trials_get_longer_as_the_search_goes_on(run):
+    assert max(trial.config["seconds"] for trial in run.trials) > 1.5 * run.trials[0].config["seconds"]
+
+
+def test_only_the_front_and_the_ten_best_keep_their_weights(run):
+    best = sorted(run.trials, key=lambda trial: (trial.values["error"], trial.values["cross_entropy"]))[:10]
+    assert {int(path.name) for path in (run.path / "trials").iterdir()} == {trial.number for trial in best + run.front}
+
+
+def test_a_script_without_a_main_guard_leaves_no_process_or_scratch_file(tmp_path):
+    (tmp_path / "scratch").mkdir()
+    (tmp_path / "script.py").write_text(
+        "import os, sys, psutil, archfront\n"
+        "from sklearn.datasets import load_digits\n"
+        "os.environ['TMPDIR'] = 'scratch'\n"
+        "digits = load_digits()\n"
+        "run = archfront.search((digits.images, digits.target), trials=2, epochs=2)\n"
+        "assert 'torch' not in sys.modules and not psutil.Process().children()\n"
+        "print((archfront.load(run).predict(digits.images) == digits.target.astype(str)).mean())\n"
+    )
+    result = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert float(result.stdout) > 0.85
+    assert len(list((tmp_path / "runs").iterdir())) == 1
+    assert not list((tmp_path / "scratch").glob("archfront*"))
+
+
+def test_with_epochs_the_model_is_the_best_trial_whatever_the_test_images_are(tmp_path_factory):
+    tests = [stripes(30, (16, 16, 3), seed=1), (textures(40, (20, 20, 3)), ["c", "x"] * 20)]
+    options = {"trials": 8, "epochs": 1, "objectives": "error,parameters", "workers": 1}
+    one, other = (search(tmp_path_factory.mktemp("r"), test=test, **options) for test in tests)
+    assert [(t.config, t.values["error"]) for t in one.trials] == [(t.config, t.values["error"]) for t in other.trials]
+    final, best = SavedModel.load(other), SavedModel.load(one.trial_folder(one.model["trial"]))
+    assert all(np.array_equal(final.weights[name], array) for name, array in best.weights.items())
+    assert one.trials[one.model["trial"]].values["error"] == min(trial.values["error"] for trial in one.trials)
+
+
+def test_limits_hold_for_every_trial_and_the_final_model(tmp_path):
+    run = search(tmp_path, trials=6, limits=["parameters<=3k", "macs<=200k", "latency<=5"], objectives="error,latency")
+    for values in [run.model, *(trial.values for trial in run.trials)]:
+        assert values["parameters"] <= 3000
+        assert values["macs"] <= 200_000
+    assert all(0 < trial.values["latency"] <= 5 for trial in run.trials)
+
+
+@pytest.mark.parametrize("limit", ["parameters<=10", "latency<=0.0001"])
+def test_a_limit_that_nothing_meets_is_refused_before_any_trial(tmp_path, limit):
+    with pytest.raises(archfront.InputError, match=f"no network of auto meets {limit}"):
+        search(tmp_path, budget="10m", limits=[limit])
+    assert not (tmp_path / "run").exists()
+
+
+def test_diverging_trials_are_recorded_and_the_search_goes_on(tmp_path):
+    space = 'extends = "auto"\n[fixed]\noptimizer = "SGD"\n[parameters]\nlr = [0.01, 1e30]'
+    run = search(tmp_path, space=space, trials=10, epochs=3)
+    failed = [trial for trial in run.trials if trial.state == "failed"]
+    assert failed == [trial for trial in run.trials if trial.config["lr"] > 1]
+    assert failed
+    assert all("Diverged" in trial.reason for trial in failed)
+    assert run.model["trial"] not in [trial.number for trial in failed]
+
+
+def test_when_every_trial_raises_the_search_fails_with_the_reason(tmp_path):
+    with pytest.raises(archfront.SearchError, match=r"all 2 trials failed.*RuntimeError"):
+        search(tmp_path, space='extends = "auto"\n[fixed]\nlr = 1e300', trials=2)
+    assert [trial.state for trial in Run(tmp_path / "run").trials] == ["failed"] * 2
+    assert not [child for child in psutil.Process().children() if "worker_main" in " ".join(child.cmdline())]
+
+
+def test_unequal_classes_switch_to_balanced_error_and_no_flip_holds(tmp_path):
+    images, labels = stripes(300, (16, 16, 3), classes=["a", "b"])
+    rows = [n for n in range(300) if n % 2 == 0 or n < 30]
+    run = search(tmp_path, (images[rows], np.array(labels)[rows]), trials=3, flip=False, image_size=12)
+    assert run.objectives == ["balanced_error", "time"]
+    assert run.model["input"] == [12, 12, 3]
+    assert (run.model["config"]["horizontal_flip"], run.model["config"]["balance"]) == (False, True)
+
+
+def test_the_final_model_gets_the_flips_that_keep_the_label_and_no_other(tmp_path):
+    ramp = np.linspace(0, 120, 16)[:, None, None] * np.ones((16, 16, 1))
+    images = textures(400, (16, 16, 1)) // 2 + np.array([ramp, ramp[::-1]] * 200)  # lit from below or from above
+    config = search(tmp_path, (images.astype(np.uint8), np.arange(400) % 2), trials=1).model["config"]
+    assert (config["horizontal_flip"], config["vertical_flip"]) == (True, False)

@@ -1,0 +1,98 @@
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from pictures import stripes
+
+from archfront import InputError
+from archfront.networks.families import build
+from archfront.networks.layers import Shape
+from archfront.searching.scaling import sound_design
+from archfront.training import loop
+from archfront.training.devices import compute_type, find_devices
+from archfront.training.loop import Samples, train
+from archfront.training.network import Network
+from archfront.training.outcome import Diverged
+from archfront.training.recipe import Recipe
+
+GRAPH = build("auto", sound_design(12, 100) | {"width": 4}, Shape(12, 12, 3), 3)
+RECIPE = Recipe(
+    epochs=6, batch_size=16, optimizer="muon", initialization="muon", lr=0.12, momentum=0.6, schedule="linear"
+)
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")),
+    pytest.param("mps", marks=pytest.mark.skipif(not torch.backends.mps.is_available(), reason="no MPS device")),
+]
+
+
+def samples(seed, device="cpu", count=96):
+    images, _ = stripes(count, (12, 12, 3), seed=seed)
+    return Samples(torch.from_numpy(images).to(device), torch.arange(count, device=device) % 3)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_it_learns_under_every_kind_of_augmentation(device):
+    recipe = replace(RECIPE, shift=0.1, cutout=0.2, horizontal_flip=True, rotation_range=5, channel_shift_range=0.1)
+    assert train(GRAPH, recipe, samples(0, device), samples(1, device)).curve[-1].validation_error < 0.05
+
+
+def test_it_learns_in_bfloat16(monkeypatch):
+    monkeypatch.setattr(loop, "compute_type", lambda device: torch.bfloat16)
+    outcome = train(GRAPH, RECIPE, samples(0), samples(1))
+    assert outcome.curve[-1].validation_error < 0.05
+    assert outcome.weights["2.weight"].dtype == np.float32
+
+
+@pytest.mark.parametrize(("native", "expected"), [(True, torch.bfloat16), (False, torch.float32)])
+def test_bfloat16_is_used_only_where_the_processor_has_it(monkeypatch, native, expected):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx2": True, "avx512_bf16": native})
+    assert compute_type(torch.device("cpu")) == expected
+
+
+def test_an_unknown_device_is_refused_with_those_there_are():
+    with pytest.raises(InputError, match=r"'cuda:99'.*cpu"):
+        find_devices("cuda:99")
+
+
+def test_the_schedule_ends_by_the_clock():
+    outcome = train(GRAPH, replace(RECIPE, epochs=1000, seconds=100), samples(0), clock=itertools.count().__next__)
+    assert 98 <= outcome.seconds <= 104
+    assert "cut short" in outcome.note
+
+
+def test_a_seed_repeats_a_training():
+    first, again, other = (train(GRAPH, replace(RECIPE, epochs=1), samples(0), seed=seed) for seed in (1, 1, 2))
+    assert first.steps == 6
+    assert first.curve[-1].loss == again.curve[-1].loss != other.curve[-1].loss
+
+
+def test_a_loss_that_is_not_finite_ends_it():
+    with pytest.raises(Diverged):
+        train(GRAPH, Recipe(epochs=20, batch_size=16, lr=1e30), samples(0))
+
+
+def test_patience_ends_it_with_the_best_epoch_s_weights():
+    validation = samples(1)._replace(targets=torch.randint(3, (96,), generator=torch.Generator().manual_seed(0)))
+    outcome = train(GRAPH, replace(RECIPE, epochs=200, keep_best=True, patience=3), samples(0), validation)
+    errors = [point.validation_error for point in outcome.curve if point.validation_error is not None]
+    assert len(errors) == np.argmin(errors) + 4 < 200
+    network = Network(GRAPH)
+    network.load_weights(outcome.weights)
+    guesses = network.probabilities(validation.images, compute_type(torch.device("cpu"))).argmax(1)
+    assert float((guesses != validation.targets).float().mean()) == pytest.approx(min(errors))
+
+
+def test_a_trial_that_stays_at_chance_is_given_up():
+    blank = Samples(torch.zeros(96, 12, 12, 3, dtype=torch.uint8), torch.arange(96) % 3)
+    recipe = replace(RECIPE, epochs=10, keep_best=True)
+    assert train(GRAPH, recipe, blank, blank, give_up=True).epochs == 3
+    assert train(GRAPH, recipe, samples(0), samples(1), give_up=True).epochs == 10
+
+
+def test_balancing_draws_a_rare_class_as_often_as_a_common_one():
+    blank = Samples(torch.zeros(200, 12, 12, 3, dtype=torch.uint8), (torch.arange(200) < 10).long())
+    rare = [train(GRAPH, replace(RECIPE, epochs=15, balance=b), blank, blank).validation[0, 1] for b in (False, True)]
+    assert rare[0] < 0.25 < 0.35 < rare[1]
