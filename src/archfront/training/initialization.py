@@ -63,7 +63,8 @@ def _fit_zca(module: Zca, x: Tensor) -> None:
 
 def _fit_stem(module: Conv, x: Tensor) -> None:
     """The leading directions of the image patches at unit variance, in both signs so that a ReLU loses nothing."""
-    patches = F.unfold(x, module.weight.shape[2:], padding=1, stride=2).transpose(1, 2).flatten(0, 1)
+    padding = 1 if min(x.shape[2:]) > 1 else 2  # a single row of pixels must still fill a patch
+    patches = F.unfold(x, module.weight.shape[2:], padding=padding, stride=2).transpose(1, 2).flatten(0, 1)
     variances, directions = _principal_axes(patches)
     filters = (directions / (variances + PATCH_EPSILON).sqrt()).T[-(module.out_channels // 2) :]
     module.weight.copy_(torch.cat([filters, -filters]).view(module.weight.shape))
