@@ -1,10 +1,11 @@
 import gzip
+import io
 import struct
 
 import numpy as np
 import pytest
 import torch
-from pictures import textures, write_files
+from pictures import encoded, textures, write_files
 from PIL import Image
 
 from archfront import InputError
@@ -109,3 +110,13 @@ def test_idx_files_packed_or_not(read, contents, tmp_path):
     assert len(contents(dataset)) == 30
     with pytest.raises(InputError, match=r"t10k-images\.idx3-ubyte is damaged"):
         read(write_files(tmp_path, {"t10k-images.idx3-ubyte": idx(grey[24:])[:-1]}))
+
+
+@pytest.mark.parametrize("white", [1.0000001, 6.5, 255.0001])
+def test_floats_a_little_off_the_usual_range_keep_their_contrast(read, white):
+    np.testing.assert_array_equal(read((IMAGES * (white / 255), LABELS)).images, IMAGES)
+
+
+def test_a_damaged_pillow_image_is_skipped(read):
+    cut = Image.open(io.BytesIO(encoded(IMAGES[0])[:100]))
+    assert [skipped.path for skipped in read([*SOURCES["pairs"], (cut, "0")]).skipped] == ["images[30]"]

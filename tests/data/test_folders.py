@@ -79,6 +79,7 @@ def test_what_cannot_be_used_is_skipped_and_named(read, contents, tmp_path):
         "NA/cut.jpg": whole[: len(whole) * 3 // 4],
         "NA/empty.png": b"",
         "NA/phone.heic": b"x",
+        "NA/header.png": encoded(IMAGES[0])[:33] + encoded(IMAGES[0])[-12:],
         "cover.png": IMAGES[0],
     }
     dataset = read(write_files(tmp_path, laid_out("{label}/{n}.png") | broken))
@@ -166,6 +167,7 @@ def test_masks_beside_photos_are_ambiguous_until_the_named_pattern_is_given(
     [
         (laid_out("cat/{n}.png"), "only one class, 'cat'"),
         (laid_out("{n}.png"), "no labels"),
+        (laid_out("{split}/{label}/{n}.png", splits=["train", "holdout"]), "If holdout is a split"),
         (laid_out("{split}/{n}.png"), "none for classes"),
         (laid_out("{label}/{n}.png", ["cat", "Cat", "dog"] * 10), "differ only in letter case"),
         ({"a.txt": b"x"}, "no pictures"),
@@ -176,3 +178,8 @@ def test_masks_beside_photos_are_ambiguous_until_the_named_pattern_is_given(
 def test_a_folder_that_is_no_data_set_is_refused_with_the_cause(read, tmp_path, files, cause):
     with pytest.raises(InputError, match=cause):
         read(write_files(tmp_path, files))
+
+
+def test_an_unlabelled_test_folder_gives_way_to_a_held_out_split(read, contents, tmp_path):
+    dataset = read(write_files(tmp_path, laid_out("train/{label}/{n}.png") | {"test/images/0.png": IMAGES[0]}))
+    assert (contents(dataset), dataset.held_out, len(dataset.skipped)) == (EXPECTED, ["test", "validation"], 1)

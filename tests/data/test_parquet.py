@@ -111,3 +111,9 @@ def test_an_unclear_or_wrong_hub_address_is_refused(hub):
     assert "choose hf://datasets/owner/digits/cropped or " in refusal("inspect", "hf://datasets/owner/digits", env=env)
     assert "was not found" in refusal("inspect", "hf://datasets/owner/nothing", env=env)
     assert not fetched
+
+
+def test_a_split_column(read, contents, tmp_path):
+    table = pq.read_table(pa.BufferReader(parquet(range(30))))
+    pq.write_table(table.append_column("split", [["train"] * 25 + ["test"] * 5]), tmp_path / "all.parquet")
+    assert contents(read(tmp_path), "test") == expected(range(25, 30))

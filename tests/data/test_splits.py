@@ -10,6 +10,7 @@ from PIL import Image
 from archfront import InputError
 from archfront.data import lookalikes
 from archfront.data.splits import hold_out
+from archfront.data.summary import summarised
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 
@@ -130,3 +131,24 @@ def test_the_large_sets_stay_stratified(read, shared, name):
     counts = read(FASHION if name == "fashion" else shared / "data/cifar10").class_counts
     assert [by_split["test"] for by_split in counts.values()] == [1000] * 10
     assert [by_split["validation"] for by_split in counts.values()] == pytest.approx([200] * 10, abs=5)
+
+
+def test_a_held_out_test_split_copies_nothing_in_the_user_s_validation_split(read, tmp_path):
+    images = textures(60, (8, 8, 3))
+    files = {
+        f"{split}/{n % 2}/{n}.png": images[n] for split, count in (("train", 60), ("val", 30)) for n in range(count)
+    }
+    dataset = read(write_files(tmp_path, files))
+    assert not np.isin(*(dataset.digests[dataset.splits[name]] for name in ("test", "validation"))).any()
+    assert summarised(dataset)["validation_copies"] == 30
+
+
+@pytest.mark.parametrize(("photos", "flagged"), [(6, False), (4, True)])
+def test_copies_in_tiny_classes_stay_together_or_else_are_counted(read, tmp_path, photos, flagged):
+    images = textures(photos, (32, 32, 3))
+    files = {
+        f"{n % 2}/{n}_{q}.jpg": encoded(images[n], "JPEG", quality=q) for n in range(photos) for q in (70, 80, 90, 95)
+    }
+    dataset = read(write_files(tmp_path, files))
+    assert len(dataset.familiar) == flagged * len(dataset.splits["test"])
+    assert any(len(splits) > 1 for splits in sides(dataset, lambda name: name.split("_")[0])) == flagged

@@ -117,3 +117,20 @@ def test_a_column_of_pixels_as_in_fer2013(read, contents, tmp_path):
 def test_a_faulty_table_is_refused_with_its_row(read, saved, content, cause):
     with pytest.raises(InputError, match=rf"labels\.csv.* {cause}"):
         read(saved(content))
+
+
+def test_a_missing_file_is_not_taken_for_its_namesake_in_another_folder(read, saved, tmp_path):
+    write_files(tmp_path, {"other/q.png": IMAGES[0]})
+    with pytest.raises(InputError, match=r"other/p1\.png not found"):
+        read(saved(CLEAN.replace("img/p1.png", "other/p1.png")))
+
+
+def test_a_table_that_contradicts_the_folders_needs_a_choice(read, contents, tmp_path):
+    write_files(tmp_path, {f"part_{n // 12}/p{n}.png": image for n, image in enumerate(IMAGES)})
+    (tmp_path / "labels.csv").write_text(table("id,dx", "p{n},{label}"))
+    with pytest.raises(InputError, match=r"--label-column NAME.*--exclude 'labels\.csv'"):
+        read(tmp_path)
+    assert contents(read(tmp_path, label_column="dx")) == EXPECTED
+    assert read(tmp_path, exclude=["labels.csv"]).classes == ["part_0", "part_1"]
+    (tmp_path / "labels.csv").write_text("\n".join(f"p{n}.png,{n // 12}" for n in range(24)))
+    assert read(tmp_path).classes == ["part_0", "part_1"]

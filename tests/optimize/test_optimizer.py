@@ -102,6 +102,12 @@ class TestEveryMethod:
             assert sum(trial.config.values()) <= 3
             optimizer.tell(trial, {"error": trial.config["x0"], "time": -trial.config["x1"]})
 
+    def test_bounds_narrow_one_proposal(self, method):
+        optimizer = searched(method, trials=8)
+        for _ in range(4):
+            config = optimizer.ask(bounds={"lr": (0.5, 0.6), "depth": (7, 7)}).config
+            assert (config["lr"], config["depth"]) == (pytest.approx(0.55, abs=0.0501), 7)
+
     def test_a_bad_result_is_refused_and_changes_nothing(self, method):
         optimizer = Optimizer(SPACE, OBJECTIVES[method], method=method)
         trial = optimizer.ask()

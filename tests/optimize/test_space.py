@@ -11,7 +11,7 @@ SPACE = Space(
         "x": Real(-2, 3),
         "n": Integer(1, 8),
         "w": Integer(2, 500, log=True),
-        "c": Choice("a b c".split()),
+        "c": Choice(["a", "b", "c"]),
     }
 )
 
@@ -94,3 +94,7 @@ def test_mies_adapts_its_steps_to_home_in_on_a_mixed_optimum():
 def test_mies_does_not_stop_on_ties():
     rng = np.random.default_rng(0)
     assert len(mies.evolve(SPACE, lambda points: np.zeros(len(points)), SPACE.sample(2, rng), 7, rng)) == 2 * 7 * 10
+
+
+def test_the_nearest_of_numeric_options_is_the_closest():
+    assert Choice([16, 32, 64, 128]).nearest(84) == 64

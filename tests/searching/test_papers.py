@@ -69,9 +69,10 @@ def test_tune_searches_the_schedule_of_one_network(searched, tmp_path):
 
 def test_train_moves_a_design_to_other_data(searched, photos, tmp_path):
     source = searched("blocks")
-    command("train", source.path, "--data", photos, "--epochs", 2, "--out", tmp_path)
+    command("train", source.path, "--data", photos, "--epochs", 2, "--no-flip", "--out", tmp_path)
     model = archfront.load(tmp_path)
     assert (len(model.classes), model.saved.graph.image) == (3, (24, 36, 3))
+    assert not model.saved.about["config"]["horizontal_flip"]
     assert model.saved.about["config"]["branch_0"] == source.trials[source.model["trial"]].config["branch_0"]
 
 

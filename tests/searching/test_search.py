@@ -31,7 +31,7 @@ def test_a_search_ends_with_a_front_and_a_retrained_model(run):
 
 
 def test_trials_get_longer_as_the_search_goes_on(run):
-    assert max(trial.config["seconds"] for trial in run.trials) > 1.5 * run.trials[0].config["seconds"]
+    assert min(trial.config["seconds"] for trial in run.trials[-3:]) > run.trials[0].config["seconds"]
 
 
 def test_only_the_front_and_the_ten_best_keep_their_weights(run):

@@ -37,7 +37,7 @@ class Display(Observer):
         self._update("")
 
     def read(self, done: int, total: int) -> None:
-        self._reading, self._detail = (done, total), f"{done:,} of {total:,} images"
+        self._reading, self._detail = (done, total), f"{done / total:.0%}"
 
     def opened(self, run: Run) -> None:
         self.run = run

@@ -153,6 +153,8 @@ def inspection(data: dict[str, Any]) -> str:
             f"{data['grouped_images']:,} images form {data['groups']:,} groups of copies or look-alikes. "
             "A split that archfront makes keeps each whole."
         )
+    if data["validation_copies"]:
+        lines.append(f"{data['validation_copies']:,} validation images are copies or look-alikes of training images.")
     if data["test_copies"]:
         lines.append(f"{data['test_copies']:,} test images are copies of training images.")
     return "\n".join(lines)

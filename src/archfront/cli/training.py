@@ -58,6 +58,7 @@ def train(
     out: o.Out = None,
     checkpoint_every: Annotated[str, Option(help="How often the model so far is written.")] = "30s",
     seed: o.Seed = 0,
+    no_flip: o.NoFlip = False,
     data: o.OtherData = None,
     test: o.Test = None,
     image_size: o.ImageSize = None,
@@ -81,6 +82,7 @@ def train(
 
     hints = Hints(include or (), exclude or (), image_column, label_column, group_column, group_by)
     origin = origin_of(source, trial, Request(data, test, hints, o.parse_size(image_size), seed))
+    origin = origin.without_flips() if no_flip else origin
     resources = Resources(budget_seconds(budget, counted=epochs is not None), device, workers, context.obj)
     with displayed() as observer:
         folder, facts = train_fully(origin, epochs, seed, resources, out, observer, parse_budget(checkpoint_every))

@@ -14,8 +14,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from archfront.data import limits, lookalikes
-from archfront.data.decoding import Progress, decode_all, stored_shape, with_longest_side
-from archfront.data.listing import Entry, Hints, Listing, Skipped, natural_order
+from archfront.data.decoding import decode_all, stored_shape, with_longest_side
+from archfront.data.listing import Entry, Hints, Listing, Progress, Skipped, natural_order
 from archfront.data.pictures import PictureFormat, Pixels
 from archfront.data.sources import list_source
 from archfront.data.splits import Rows, hold_out
@@ -60,7 +60,7 @@ class Dataset:
     groups: Rows
     splits: dict[str, Rows]
     held_out: list[str]  # the splits that were made here, not brought
-    familiar: Rows  # rows of a brought test split that copy an image outside it
+    familiar: Rows  # rows of the test split that copy an image outside it
     skipped: list[Skipped]
 
     @property
@@ -85,7 +85,7 @@ class Dataset:
 
 
 def read_dataset(request: Request, scratch: Path, progress: Progress = lambda done, total: None) -> Dataset:
-    listing = _listed(request, scratch)
+    listing = _listed(request, scratch, progress)
     entries = listing.entries
     _classes([entry for entry in entries if entry.split != "test"], listing.skipped)  # before the slow part
     named_groups = _named_groups(entries, request.hints.group_by)
@@ -105,24 +105,41 @@ def read_dataset(request: Request, scratch: Path, progress: Progress = lambda do
     targets = np.array([numbers.get(entry.label, -1) for entry in entries], np.intp)
 
     digests = lookalikes.digests(images)
-    groups, resemblance = lookalikes.find_likeness(images, targets, digests, known, splits["test"])
-    if named_groups is not None:  # they are exact, so looks count only where they say nothing
-        groups = _joined(known, np.where(named_groups >= 0, named_groups, -1 - groups), digests)
-    familiar = splits["test"][resemblance[splits["test"]] >= lookalikes.COPY]
+    alike, resemblance = lookalikes.find_likeness(images, targets, digests, known, splits["test"])
+    # Named groups are exact, so looks count only where they say nothing.
+    groups, certain = (
+        _joined(known, np.where(named_groups >= 0, named_groups, -1 - otherwise), digests)
+        for otherwise in (alike, np.arange(len(entries)))
+    )
 
     held_out = [name for name in ("test", "validation") if not len(splits[name])]
-    rng = np.random.default_rng(request.seed)
-    for name in held_out:
-        most = max(MOST_TEST_IMAGES if name == "test" else request.validation_images, 10 * len(classes))
-        share = min(HELD_OUT_SHARE, most / len(splits["train"]))
-        splits["train"], splits[name] = hold_out(splits["train"], targets, groups, share, rng)
-        if not len(splits[name]):
-            raise InputError(
-                f"too few distinct images to hold out a {name} split: {len(known):,} images form "
-                f"{len(set(groups[known])):,} groups of copies in {len(classes):,} classes. "
-                "Give three or more per class"
-            )
+    # Where looks leave too few groups, only what is certain is kept together, and the rest is counted as copies.
+    made = _completed(splits, held_out, targets, groups, request) or _completed(
+        splits, held_out, targets, certain, request
+    )
+    if made is None:
+        raise InputError(
+            f"too few distinct images to hold out a {' and a '.join(held_out)} split: {len(known):,} images form "
+            f"{len(set(certain[known])):,} groups in {len(classes):,} classes. Give three or more per class"
+        )
+    splits, test = made, made["test"]
+    straddling = np.isin(groups[test], groups[np.setdiff1d(known, test)])
+    familiar = test[straddling | (resemblance[test] >= lookalikes.COPY)]
     return Dataset(images, format, entries, classes, targets, digests, groups, splits, held_out, familiar, skipped)
+
+
+def _completed(
+    given: dict[str, Rows], missing: list[str], targets: Rows, groups: Rows, request: Request
+) -> dict[str, Rows] | None:
+    """The splits with the missing ones held out from the training split, or None if one stays empty."""
+    splits, rng = dict(given), np.random.default_rng(request.seed)
+    for name in missing:
+        most = max(MOST_TEST_IMAGES if name == "test" else request.validation_images, 10 * (targets.max() + 1))
+        train = splits["train"]
+        free = train[~np.isin(groups[train], groups[splits["validation"]])]  # the final model trains on those too
+        splits[name] = hold_out(free, targets, groups, min(HELD_OUT_SHARE, most / len(train)), rng)[1]
+        splits["train"] = np.setdiff1d(train, splits[name])
+    return splits if all(map(len, splits.values())) else None
 
 
 def scored_entries(listing: Listing) -> list[Entry]:
@@ -130,10 +147,10 @@ def scored_entries(listing: Listing) -> list[Entry]:
     return [entry for entry in listing.entries if entry.split == "test"] or listing.entries
 
 
-def _listed(request: Request, scratch: Path) -> Listing:
-    listing = list_source(request.source, request.hints, scratch)
+def _listed(request: Request, scratch: Path, progress: Progress) -> Listing:
+    listing = list_source(request.source, request.hints, scratch, progress)
     if request.test is not None:
-        test = list_source(request.test, request.hints, scratch)
+        test = list_source(request.test, request.hints, scratch, progress)
         if not test.entries:
             raise InputError("the test data holds no labelled images")
         listing.entries = [entry for entry in listing.entries if entry.split != "test"] or listing.entries
@@ -141,6 +158,15 @@ def _listed(request: Request, scratch: Path) -> Listing:
     if listing.entries and all(entry.split == "test" for entry in listing.entries):
         raise InputError("the data holds only a test split: give the training images as well")
     limits.check_count(len(listing.entries), "the data")
+    trained = {entry.label.casefold() for entry in listing.entries if entry.split == "train"}
+    for split in ("validation", "test"):  # competitions keep unlabelled pictures in a folder such as test/images
+        own = [entry for entry in listing.entries if entry.split == split]
+        if trained and own and not any(entry.label.casefold() in trained for entry in own):
+            reason = f"no class of the {split} split, such as {own[0].label!r}, is one of the training split's"
+            if split == "test" and request.test is not None:
+                raise InputError(f"{reason}: name them alike")
+            listing.entries = [entry for entry in listing.entries if entry.split != split]
+            listing.skipped += [Skipped(entry.name, reason) for entry in own]
     spellings: dict[str, str] = {}
     for label in dict.fromkeys(entry.label for entry in listing.entries):
         # `a` and `A` are two classes of handwriting. `cat` and `Cat` are a slip.
@@ -165,7 +191,7 @@ def _classes(entries: list[Entry], skipped: list[Skipped]) -> list[str]:
     return classes
 
 
-def _named_groups(entries: list[Entry], group_by: str | None) -> Rows | None:
+def _named_groups(entries: list[Entry], group_by: str | None) -> Rows:
     """A number for each group that the user named, and -1 for an image in none."""
     names: list[Any] = [entry.group for entry in entries]
     if group_by:
@@ -177,7 +203,7 @@ def _named_groups(entries: list[Entry], group_by: str | None) -> Rows | None:
         if not any(names):
             raise InputError(f"--group-by {group_by!r} matches no image's path, such as {entries[0].name}")
     numbers = {name: number for number, name in enumerate(dict.fromkeys(names)) if name is not None}
-    return np.array([numbers.get(name, -1) for name in names]) if numbers else None
+    return np.array([numbers.get(name, -1) for name in names])
 
 
 def _joined(rows: Rows, *keys: NDArray[Any]) -> Rows:

@@ -2,7 +2,7 @@
 
 import math
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from archfront.data import limits
-from archfront.data.listing import Entry
+from archfront.data.listing import Entry, Progress
 from archfront.data.pictures import PictureFormat, Pixels, Unreadable, decode, eight_bit, levels_for, natural_shape
 from archfront.data.trees import Blob
 from archfront.networks.layers import Shape
@@ -22,8 +22,6 @@ LEAST_SHRUNK_SIDE = 64
 SAMPLED_HEADERS = 300
 CHUNK_BYTES = 4 * 2**20
 FILES_WORTH_PROCESSES = 4000  # they take half a second to start; threads take turns at Pillow's Python code
-
-Progress = Callable[[int, int], None]
 
 
 class Decoded(NamedTuple):
@@ -67,12 +65,13 @@ def decode_all(
             images[row] = eight_bit(result, format.levels)
         else:
             if deep is None:
+                limits.check_disk(6 * math.prod(shape), scratch)
                 deep = _scratch_array(shape, np.float32, scratch)
             deep[row] = result
             waiting.append((row, result.dtype))
             if entries[row].split != "test":
                 darkest, brightest = min(darkest, float(result.min())), max(brightest, float(result.max()))
-                fractional |= result.dtype.kind == "f"
+                fractional = fractional or (result.dtype.kind == "f" and bool((result % 1).any() or result.max() == 1))
     if darkest <= brightest:
         format = PictureFormat(format.shape, levels_for(darkest, brightest, fractional))
     if deep is not None:

@@ -33,6 +33,7 @@ def read_folders(pictures: Tree, chosen: bool) -> Listing:
     while _take_splits(folders) or _take_wrapper(folders):
         pass
     if not chosen:
+        _refuse_unknown_split(folders)
         _refuse_masks([folder for folder in folders if folder.parts])
 
     listing = Listing()
@@ -74,6 +75,18 @@ def _take_splits(folders: list[Folder]) -> bool:
                 folder.parts, folder.reason = [], f"the folder {name} is not a train, validation or test folder"
         return True
     return False
+
+
+def _refuse_unknown_split(folders: list[Folder]) -> None:
+    """`train/cat` beside `holdout/cat` would otherwise give the classes `train` and `holdout`."""
+    nested = [folder.parts for folder in folders if len(folder.parts) > 1]
+    under_train = {parts[1]: parts[0] for parts in nested if split_named(parts[0]) == "train"}
+    for top, inner, *_ in nested:
+        if under_train.get(inner, top) != top:
+            raise InputError(
+                f"{under_train[inner]}/{inner} stands beside {top}/{inner}. If {top} is a split, rename it to val or "
+                f"test. If {under_train[inner]} and {top} are classes, add --include '*'"
+            )
 
 
 def _refuse_masks(folders: list[Folder]) -> None:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
@@ -12,6 +12,8 @@ SPLIT_WORDS = {
     **dict.fromkeys(["val", "valid", "validation", "dev", "publictest"], "validation"),
     **dict.fromkeys(["test", "testing", "testset", "t10k", "privatetest"], "test"),
 }
+
+Progress = Callable[[int, int], None]  # how much of one stage of reading is done, and its whole
 
 
 class Entry(NamedTuple):

@@ -14,7 +14,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import minimum_spanning_tree
 
-from archfront.data.pictures import Pixels
+from archfront.data.pictures import LUMA, Pixels
 from archfront.data.splits import Rows
 
 FREQUENCIES = 10  # per axis
@@ -64,7 +64,7 @@ def find_likeness(images: Pixels, labels: Rows, hashes: NDArray[np.int64], known
             # Chains of look-alikes could swallow a class whole, so the surest links go first and groups have a ceiling.
             third = max(2, len(inside) // 3)
             for some, largest in (
-                ([link for link in links if link.similarity >= COPY], third),
+                ([link for link in links if link.similarity >= COPY], max(third, LARGEST_GROUP)),
                 (_successive_frames(vectors[: len(inside)]), min(third, LARGEST_GROUP)),
                 ([link for link in links if link.similarity < COPY], min(third, LARGEST_GROUP)),
             ):
@@ -92,7 +92,7 @@ def _signatures(images: Pixels, rows: Rows, known: int) -> Floats:
         np.cos(np.outer(np.arange(FREQUENCIES), (np.arange(size) + 0.5) * np.pi / size)).astype(np.float32)
         for size in (height, width)
     )
-    across = np.repeat(across, channels, axis=1).T
+    across = (np.kron(across, LUMA) if channels == 3 else across).T  # JPEG keeps brightness, and blurs colour
     step = max(1, 2**20 // images[0].size)
     spectra = np.concatenate(
         [
@@ -101,10 +101,11 @@ def _signatures(images: Pixels, rows: Rows, known: int) -> Floats:
             for at in range(0, len(rows), step)
         ]
     )
-    spectra *= np.hypot(*np.indices(spectra.shape[1:])) / images[0].size
+    spectra *= np.hypot(*np.indices(spectra.shape[1:])) / (height * width)
     # The floor keeps the rounding noise of a blank picture from becoming a pattern.
     vectors = _unit(spectra.reshape(len(rows), -1), floor=1)
-    return _unit(vectors - vectors[:known].sum(0) / (known + 2), floor=0.1)
+    # A handful of pictures may all be copies of one, and their mean would then leave nothing to compare.
+    return _unit(vectors - vectors[:known].sum(0) / (known if known > 5 else known + 2), floor=0.1)
 
 
 def _unit(vectors: Floats, floor: float) -> Floats:

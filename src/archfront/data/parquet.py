@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from archfront.data import columns, limits
 from archfront.data.arrays import label_text
-from archfront.data.listing import Entry, Hints, Listing, Skipped, natural_order, split_named
+from archfront.data.listing import Entry, Hints, Listing, Progress, Skipped, natural_order, split_named
 from archfront.data.trees import File, Spool, Tree, readable
 from archfront.errors import InputError
 
@@ -36,18 +36,19 @@ def splits_of(paths: Iterable[str], place: str) -> dict[str, str]:
     return splits or dict.fromkeys(paths, "train")
 
 
-def read_parquet(files: Tree, place: str, hints: Hints, scratch: Path) -> Listing:
+def read_parquet(files: Tree, place: str, hints: Hints, scratch: Path, progress: Progress) -> Listing:
     splits = splits_of(files, place)
     listing = Listing(
         skipped=[Skipped(path, "it is not a train, validation or test file") for path in files.keys() - splits]
     )
     with Spool(scratch) as spool:
-        for path, split in splits.items():
+        for done, (path, split) in enumerate(splits.items(), 1):
             try:
                 listing.extend(_read_file(files[path], path, split, hints, spool))
             except (pa.ArrowException, OSError) as error:
                 raise InputError(f"{path} is not a whole Parquet file ({error}): get a new copy") from None
             limits.check_count(len(listing.entries), place)
+            progress(done, len(splits))
     return listing
 
 
@@ -57,7 +58,9 @@ def _read_file(file: File, path: str, split: str, hints: Hints, spool: Spool) ->
     schema = table.schema_arrow
     class_names = _class_names(schema)
     image, label, group = _parts(schema, class_names, hints, path)
-    wanted = list(dict.fromkeys(name for name in (image, label, group) if name))
+    named = (schema.names[column] for column in columns.named(schema.names, columns.SPLIT_NAMES))
+    split_column = next((name for name in named if name != label), None)
+    wanted = list(dict.fromkeys(name for name in (image, label, group, split_column) if name))
     packed, unpacked = file.stat().st_size if isinstance(file, Path) else file.size, 0
     listing = Listing()
     rows = (row for batch in table.iter_batches(BATCH_ROWS, columns=wanted) for row in batch.to_pylist())
@@ -71,7 +74,15 @@ def _read_file(file: File, path: str, split: str, hints: Hints, spool: Spool) ->
         unpacked += len(cell["bytes"])
         limits.check_expansion(unpacked, packed, path)
         picture = spool.add(io.BytesIO(cell["bytes"]))
-        listing.entries.append(Entry(name, picture, text, split, label_text(row[group]) if group else None))
+        listing.entries.append(
+            Entry(
+                name,
+                picture,
+                text,
+                split_named(str(row.get(split_column))) or split,
+                label_text(row[group]) if group else None,
+            )
+        )
     return listing
 
 

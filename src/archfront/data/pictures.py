@@ -1,8 +1,8 @@
 """One picture, from a file or from memory, to the pixels that a viewer would show."""
 
 import io
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -61,10 +61,8 @@ def natural_shape(picture: Any) -> Shape:
     source = _opened(picture)
     if isinstance(source, np.ndarray):
         return Shape(source.shape[0], source.shape[1], 1 if source.shape[2] < 3 else 3)
-    try:
+    with _decoding():
         sideways = source.format != "TIFF" and source.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-    except Exception as error:
-        raise Unreadable(f"damaged: {error}") from None
     height, width = source.size if sideways else source.size[::-1]
     return Shape(height, width, 1 if source.mode in GREY_MODES else 3)
 
@@ -73,10 +71,8 @@ def decode(picture: Any, shape: Shape) -> NDArray[Any]:
     """The whole picture at `shape`. 8-bit pictures give uint8; others keep their own type and range."""
     source = _opened(picture)
     if isinstance(source, Image.Image):
-        try:
+        with _decoding():
             source = _pixels(source, shape)
-        except Exception as error:  # Pillow's decoders raise many types on damaged files
-            raise Unreadable(f"damaged: {error}") from None
     if source.dtype.kind == "f" and not np.isfinite(source).all():
         raise Unreadable("it holds NaN or infinite values")
     if source.shape == shape:
@@ -90,9 +86,9 @@ def levels_for(darkest: float, brightest: float, fractional: bool) -> Levels:
     """The range that such values were probably recorded in: 0 to 1, or that of a whole number of bits."""
     if darkest < 0:
         return darkest, max(brightest, darkest + 1e-6)
-    if fractional and brightest <= 1:
-        return 0, 1
-    return 0, max(255, 2 ** math.ceil(math.log2(brightest + 1)) - 1)
+    if fractional and brightest < 128:
+        return 0, 1 if brightest < 1.05 else brightest
+    return 0, max(255, 2 ** round(brightest).bit_length() - 1)
 
 
 def eight_bit(values: NDArray[Any], levels: Levels | None) -> Pixels:
@@ -118,11 +114,20 @@ def as_array(values: Any) -> NDArray[Any]:
     return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
 
 
+@contextmanager
+def _decoding() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Pillow's decoders raise many types on damaged files
+        raise Unreadable(f"damaged: {error}") from None
+
+
 def _opened(picture: Any) -> Image.Image | NDArray[Any]:
     if isinstance(picture, Item):
         picture = picture.pairs[picture.index][0]
     if isinstance(picture, Image.Image):
-        return ImageOps.exif_transpose(picture)  # a copy, so that the caller's image is never changed
+        with _decoding():
+            return ImageOps.exif_transpose(picture)  # a copy, so that the caller's image is never changed
     if not isinstance(picture, str | bytes | Path | Blob):
         return _channels_last(as_array(picture))
     if isinstance(picture, str):
@@ -201,7 +206,9 @@ def _raw_mode(arguments: Any) -> str:
 
 
 def _is_sixteen_bit_colour(image: ImageFile.ImageFile) -> bool:
-    return image.format in ("PNG", "TIFF") and _raw_mode(image.tile[0].args)[:-1] in ("RGB;16", "RGBA;16")
+    return image.format in ("PNG", "TIFF") and any(
+        _raw_mode(tile.args)[:-1] in ("RGB;16", "RGBA;16") for tile in image.tile[:1]
+    )
 
 
 def _sixteen_bit_colour(content: bytes, high: ImageFile.ImageFile) -> NDArray[np.uint16]:
@@ -211,8 +218,6 @@ def _sixteen_bit_colour(content: bytes, high: ImageFile.ImageFile) -> NDArray[np
     low.tile = [
         tile._replace(args=(swapped, *tile.args[1:]) if isinstance(tile.args, tuple) else swapped) for tile in low.tile
     ]
-    try:
+    with _decoding():
         high_bytes, low_bytes = (np.asarray(ImageOps.exif_transpose(image), np.uint16) for image in (high, low))
-    except Exception as error:
-        raise Unreadable(f"damaged: {error}") from None
     return (high_bytes << 8 | low_bytes).astype(np.uint16)

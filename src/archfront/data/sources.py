@@ -7,7 +7,7 @@ from typing import Any
 from archfront.data import idx, tables
 from archfront.data.arrays import read_digits, read_npz, read_python
 from archfront.data.folders import read_folders
-from archfront.data.listing import Hints, Listing, split_named
+from archfront.data.listing import Hints, Listing, Progress, split_named
 from archfront.data.pictures import is_picture
 from archfront.data.trees import ARCHIVE_SUFFIXES, Tree, archive_tree, folder_tree
 from archfront.errors import InputError
@@ -15,35 +15,35 @@ from archfront.errors import InputError
 KINDS = "a folder per class, a zip or tar archive, a label table, Parquet or IDX files, an .npz file, or `digits`"
 
 
-def list_source(source: Any, hints: Hints, scratch: Path) -> Listing:
+def list_source(source: Any, hints: Hints, scratch: Path, progress: Progress) -> Listing:
     if not isinstance(source, str | os.PathLike):
         return read_python(source)
     place = os.fspath(source)
     if place.startswith("hf://"):
         from archfront.data.hub import hub_tree
 
-        return _read_tree(hub_tree(place), place, hints, scratch)
+        return _read_tree(hub_tree(place), place, hints, scratch, progress)
     path = Path(place).expanduser()
     if place == "digits" and not path.exists():
         return read_digits()
     if not place or not path.exists():
         raise InputError(f"{place!r} does not exist: give {KINDS}")
     try:
-        return _read_path(path, place, hints, scratch)
+        return _read_path(path, place, hints, scratch, progress)
     except PermissionError as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
 
 
-def _read_path(path: Path, place: str, hints: Hints, scratch: Path) -> Listing:
+def _read_path(path: Path, place: str, hints: Hints, scratch: Path, progress: Progress) -> Listing:
     name = path.name.casefold()
     if path.is_dir():
-        return _read_tree(folder_tree(path), place, hints, scratch)
+        return _read_tree(folder_tree(path), place, hints, scratch, progress)
     if name.endswith(ARCHIVE_SUFFIXES):
-        return _read_tree(archive_tree(path, scratch), place, hints, scratch)
+        return _read_tree(archive_tree(path, scratch, progress), place, hints, scratch, progress)
     if name.endswith(".npz"):
         return read_npz(path)
     if name.endswith(".parquet"):
-        return _read_tree({path.name: path}, place, hints, scratch)
+        return _read_tree({path.name: path}, place, hints, scratch, progress)
     if name.endswith(tables.SUFFIXES):
         return tables.read_table(path, place, tables.Finder(path.parent, lambda: folder_tree(path.parent)), hints)
     if name.endswith((".xlsx", ".xls", ".ods", ".numbers")):
@@ -51,18 +51,19 @@ def _read_path(path: Path, place: str, hints: Hints, scratch: Path) -> Listing:
     raise InputError(f"{place} is not a data set: give {KINDS}")
 
 
-def _read_tree(tree: Tree, place: str, hints: Hints, scratch: Path) -> Listing:
+def _read_tree(tree: Tree, place: str, hints: Hints, scratch: Path, progress: Progress) -> Listing:
     admitted = {path: file for path, file in tree.items() if hints.admits(path)}
     pictures = {path: file for path, file in admitted.items() if is_picture(path)}
     by_folder = read_folders(pictures, chosen=bool(hints.include or hints.exclude))
     classes = {entry.label for entry in by_folder.entries}
     has_classes = len(classes) > 1 and not all(map(split_named, classes))
     if has_classes and not (hints.label_column or hints.image_column):
+        _refuse_rival_table(tree, by_folder, hints)
         return by_folder
     if parquet_files := {path: file for path, file in admitted.items() if path.casefold().endswith(".parquet")}:
         from archfront.data.parquet import read_parquet
 
-        return read_parquet(parquet_files, place, hints, scratch)
+        return read_parquet(parquet_files, place, hints, scratch, progress)
     if any(idx.NAME.search(path) for path in admitted):
         return idx.read_idx(admitted, place)
     if (by_table := _read_tables(tree, place, hints)) is not None:
@@ -102,3 +103,16 @@ def _read_tables(tree: Tree, place: str, hints: Hints) -> Listing | None:
     for listing in listings.values():
         joined.extend(listing)
     return joined if listings else None
+
+
+def _refuse_rival_table(tree: Tree, by_folder: Listing, hints: Hints) -> None:
+    """Folders such as `part_1` and `part_2` are not classes, and only a table beside them shows it."""
+    labels, finder = {entry.name: entry.label for entry in by_folder.entries}, tables.Finder(None, lambda: tree)
+    class_folders = {name.rpartition("/")[0] for name in labels}
+    for path, file in tree.items():
+        beside = path.casefold().endswith(tables.SUFFIXES) and path.rpartition("/")[0] not in class_folders
+        if beside and Hints(exclude=hints.exclude).admits(path) and tables.contradicts(file, path, finder, labels):
+            raise InputError(
+                f"the table {path} sorts the pictures otherwise than their folders do. "
+                f"Take its labels with --label-column NAME, or the folders' with --exclude '{path}'"
+            )

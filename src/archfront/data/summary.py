@@ -9,7 +9,8 @@ from archfront.data.dataset import Dataset
 
 def summarised(dataset: Dataset) -> dict[str, Any]:
     by_split = dataset.class_counts
-    sizes = np.bincount(dataset.groups[np.concatenate(list(dataset.splits.values()))])
+    groups = {name: dataset.groups[rows] for name, rows in dataset.splits.items()}
+    sizes = np.bincount(np.concatenate(list(groups.values())))
     return {
         "classes": {name: sum(counts.values()) for name, counts in by_split.items()},
         "splits": {name: len(rows) for name, rows in dataset.splits.items()},
@@ -20,6 +21,7 @@ def summarised(dataset: Dataset) -> dict[str, Any]:
         "imbalance": float(dataset.imbalance),
         "groups": int(np.sum(sizes > 1)),
         "grouped_images": int(sizes[sizes > 1].sum()),
+        "validation_copies": int(np.isin(groups["validation"], groups["train"]).sum()),
         "test_copies": len(dataset.familiar),
         "skipped": [item._asdict() for item in dataset.skipped],
     }

@@ -42,10 +42,18 @@ class Finder:
             return [(path, self._folder / path)]
         parts = path.casefold().split("/")
         found = self._by_name.get(parts[-1], [])
-        for length in range(2, len(parts) + 1):  # the table may have been made on another machine
+        if len(parts) > 1 and parts[-2] in self._folder_names:  # a namesake in another folder is another picture
+            found = [file for file in found if file[0].casefold().split("/")[-2:-1] == [parts[-2]]]
+        for length in range(3, len(parts) + 1):  # the table may have been made on another machine
             tail = "/" + "/".join(parts[-length:])
             found = [file for file in found if tail in "/" + file[0].casefold()] or found
         return found
+
+    @cached_property
+    def _folder_names(self) -> set[str]:
+        return {
+            name for files in self._by_name.values() for path, _ in files for name in path.casefold().split("/")[-2:-1]
+        }
 
     @cached_property
     def _by_name(self) -> dict[str, list[tuple[str, File]]]:
@@ -79,6 +87,23 @@ def read_table(file: File, place: str, finder: Finder, hints: Hints) -> Listing:
             row_group = None if group is None else cells[group] or None
             listing.entries.append(Entry(name, picture, cells[label], row_split, row_group))
     return listing
+
+
+def contradicts(file: File, place: str, finder: Finder, labels: dict[str, str]) -> bool:
+    """Whether the table names most of the labelled pictures, and has columns of classes but none that matches."""
+    try:
+        _, rows, _ = _header_and_body(read_rows(file, place), place, finder)
+    except InputError:
+        return False
+    found = [(next((f[0] for cell in row.cells for f in finder.matches(cell)), ""), row.cells) for row in rows]
+    known = [(labels[name], cells) for name, cells in found if name in labels]
+    if len(known) < len(labels) / 2:
+        return False
+    folders, by_column = [label for label, _ in known], zip(*(cells for _, cells in known), strict=True)
+    classes = [cells for cells in by_column if 1 < len(set(cells)) <= len(cells) / 2 and not split_named(cells[0])]
+    return bool(classes) and not any(
+        len(set(zip(folders, cells, strict=True))) == len(set(folders)) == len(set(cells)) for cells in classes
+    )
 
 
 def _is_file(path: Path) -> bool:

@@ -17,7 +17,7 @@ from typing import IO, NamedTuple
 from charset_normalizer import from_bytes
 
 from archfront.data import limits
-from archfront.data.listing import composed
+from archfront.data.listing import Progress, composed
 from archfront.errors import InputError
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
@@ -91,13 +91,13 @@ def folder_tree(root: Path) -> Tree:
     return tree
 
 
-def archive_tree(path: Path, scratch: Path) -> Tree:
+def archive_tree(path: Path, scratch: Path, progress: Progress) -> Tree:
     tree: Tree = {}
     packed, unpacked = path.stat().st_size, 0
     members = _zip_members if path.suffix.casefold() == ".zip" else _tar_members
     try:
-        with Spool(scratch) as spool:
-            for count, (name, size, content) in enumerate(members(path)):
+        with path.open("rb") as archive, Spool(scratch) as spool:
+            for count, (name, size, content) in enumerate(members(archive)):
                 unpacked += size
                 limits.check_count(count, path)
                 limits.check_expansion(unpacked, packed, path)
@@ -105,6 +105,7 @@ def archive_tree(path: Path, scratch: Path) -> Tree:
                 if content and not any(map(is_clutter, parts)):
                     limits.check_disk(size, scratch)
                     tree["/".join(parts)] = spool.add(content)
+                    progress(archive.tell(), packed)
     except (zipfile.BadZipFile, tarfile.TarError, zlib.error, LZMAError, EOFError, OSError, RuntimeError) as error:
         reason = str(error).splitlines()[0].rstrip(":")
         raise InputError(
@@ -113,9 +114,10 @@ def archive_tree(path: Path, scratch: Path) -> Tree:
     return tree
 
 
-def _zip_members(path: Path) -> Iterator[tuple[str, int, IO[bytes] | None]]:
-    with zipfile.ZipFile(path) as archive:
-        limits.check_expansion(sum(member.file_size for member in archive.infolist()), path.stat().st_size, path)
+def _zip_members(file: IO[bytes]) -> Iterator[tuple[str, int, IO[bytes] | None]]:
+    with zipfile.ZipFile(file) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+        limits.check_expansion(unpacked, os.fstat(file.fileno()).st_size, file.name)
         for member in archive.infolist():
             name = member.filename
             if not (name.isascii() or member.flag_bits & ZIP_UTF8_FLAG):  # macOS writes UTF-8 without the flag
@@ -123,7 +125,7 @@ def _zip_members(path: Path) -> Iterator[tuple[str, int, IO[bytes] | None]]:
             yield name, member.file_size, None if name.endswith(("/", "\\")) else archive.open(member.filename)
 
 
-def _tar_members(path: Path) -> Iterator[tuple[str, int, IO[bytes] | None]]:
-    with tarfile.open(path) as archive:
+def _tar_members(file: IO[bytes]) -> Iterator[tuple[str, int, IO[bytes] | None]]:
+    with tarfile.open(fileobj=file) as archive:
         for member in archive:
             yield member.name, member.size, archive.extractfile(member) if member.isfile() or member.islnk() else None

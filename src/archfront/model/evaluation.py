@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from archfront.data.dataset import scored_entries
-from archfront.data.decoding import Progress, decode_all
-from archfront.data.listing import Hints, Skipped
+from archfront.data.decoding import decode_all
+from archfront.data.listing import Hints, Progress, Skipped
 from archfront.data.lookalikes import digests
 from archfront.data.pictures import resized
 from archfront.data.sources import list_source
@@ -22,7 +22,7 @@ CHUNK_IMAGES = 512
 def evaluate(model: Model, source: Any, hints: Hints, progress: Progress) -> Score:
     saved = model.saved
     with tempfile.TemporaryDirectory(prefix="archfront-", ignore_cleanup_errors=True) as scratch:
-        listing = list_source(source, hints, Path(scratch))
+        listing = list_source(source, hints, Path(scratch), progress)
         entries = scored_entries(listing)
         labels = dict.fromkeys(entry.label for entry in entries)
         if not labels.keys() & set(saved.classes):

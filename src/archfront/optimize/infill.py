@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from archfront.optimize.forest import Forest
-from archfront.optimize.fronts import front_rows
 from archfront.optimize.improvement import expected_improvement
 from archfront.optimize.smetric import optimism, s_metric
 from archfront.optimize.space import Floats, Space
@@ -48,11 +47,10 @@ def infill(
 
         # A pending trial counts as having met the hope placed in it, so its neighbours have nothing left to add.
         believed = np.vstack([scaled, hoped(pending)])
-        front = believed[front_rows(believed)]
         epsilon = 0.1 - 0.08 * min(progress, 1) if tuning.epsilon_dominance else 0
 
         def gain(points: Floats) -> Floats:
-            return s_metric(hoped(points), front, epsilon)
+            return s_metric(hoped(points), believed, epsilon)
 
     if not len(failed):
         return gain

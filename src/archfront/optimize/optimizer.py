@@ -76,17 +76,23 @@ class Optimizer:
         complete = [trial for trial in self.trials if trial.state == "complete"]
         return [complete[row] for row in front_rows(self._values())]
 
-    def ask(self, excess: Callable[[Config], float] | None = None, progress: float | None = None) -> Trial:
+    def ask(
+        self,
+        excess: Callable[[Config], float] | None = None,
+        progress: float | None = None,
+        bounds: Mapping[str, tuple[float, float]] | None = None,
+    ) -> Trial:
         """Propose a configuration that is neither done nor pending.
 
         `excess` is a cheap constraint: zero or less where a configuration is allowed, and larger the further off.
         `progress` runs from 0 to 1 over the search, for budgets that are not a number of trials.
+        `bounds` narrow the ranges of some numeric parameters, for this proposal.
         """
         if progress is None:
             progress = len(self.trials) / self._planned if self._planned else 0.5
-        excess = excess or (lambda config: 0)
-        for point in self._candidates(excess, progress):
-            config = self.space.decode(point)
+        excess, space = excess or (lambda config: 0), self.space.narrowed(bounds or {})
+        for point in self._candidates(space, excess, progress):
+            config = space.decode(point)
             if not self.has(config) and excess(config) <= 0:
                 return self.add(config)
         raise Exhausted("found no configuration that is both new and allowed")
@@ -125,15 +131,15 @@ class Optimizer:
             raise ValueError(f"trial {trial.number} is already {own.state}")
         return own
 
-    def _candidates(self, excess: Callable[[Config], float], progress: float) -> Iterator[Floats]:
+    def _candidates(self, space: Space, excess: Callable[[Config], float], progress: float) -> Iterator[Floats]:
         """Points in the order of preference. Lazy, since the first is usually taken."""
-        space, rng, measured = self.space, self._rng, self._points_of("complete")
+        rng, measured = self._rng, self._points_of("complete")
         if self._hypercube:
-            yield repaired(space, self._hypercube.pop(), excess, rng)
+            yield repaired(space, self._hypercube.pop().clip(space.low, space.high), excess, rng)
         elif self.method != "random" and len(measured) >= 2:
             history = History(measured, self._values(), self._points_of("failed"), self._points_of("running"))
             on_front = measured[rng.choice(front_rows(history.values), POPULATIONS - RANDOM_STARTS)]
-            starts = np.vstack([on_front, space.sample(RANDOM_STARTS, rng)])
+            starts = np.vstack([on_front, space.sample(RANDOM_STARTS, rng)]).clip(space.low, space.high)
             evaluations = self.tuning.evaluations_per_parameter * len(space)
             generations = max(LEAST_GENERATIONS, evaluations // (POPULATIONS * mies.CHILDREN))
             criterion = infill(self.method, space, history, progress, self.tuning, rng)

@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from archfront.optimize.fronts import hypervolume
+from archfront.optimize.fronts import front_rows, hypervolume
 from archfront.optimize.space import Floats
 
 # On objectives scaled to [0, 1]. The margin lets a candidate earn by extending an end of the front.
@@ -16,16 +16,16 @@ def optimism(progress: float) -> float:
     return NormalDist().inv_cdf(0.9 - 0.4 * min(max(progress, 0), 1))
 
 
-def s_metric(candidates: Floats, front: Floats, epsilon: float = 0) -> Floats:
-    """The hypervolume that each candidate adds or, where the front dominates it, a penalty that grows with the gap.
+def s_metric(candidates: Floats, trials: Floats, epsilon: float = 0) -> Floats:
+    """The hypervolume that each candidate adds or, where trials dominate it, a penalty that grows with the gaps.
 
     A candidate adds nothing if the front would dominate it after improving by the share `epsilon`.
     """
-    gaps = candidates[:, None] - front
+    gaps = candidates[:, None] - trials
     dominating = (gaps >= 0).all(2)
     scores = -np.where(dominating, (1 + gaps).prod(2) - 1, 0).sum(1)
-    reference = np.full(front.shape[1], REFERENCE)
+    front, reference = trials[front_rows(trials)], np.full(trials.shape[1], REFERENCE)
     covered = hypervolume(front, reference)
-    for row in np.flatnonzero(~np.all(gaps >= -epsilon * np.abs(front), axis=2).any(1)):
+    for row in np.flatnonzero(~np.all(gaps >= -epsilon * np.abs(trials), axis=2).any(1)):
         scores[row] = hypervolume(np.vstack([front, candidates[row]]), reference) - covered
     return scores

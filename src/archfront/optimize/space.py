@@ -4,6 +4,7 @@ Inside the optimiser a configuration is a point: a row of floats, one a paramete
 [0, 1], an integer is itself, and a choice is the index of its option.
 """
 
+import copy
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -88,7 +89,7 @@ class Integer:
     def nearest(self, value: float) -> int:
         return round(min(max(value, self.low), self.high))
 
-    def encode(self, value: int) -> float:
+    def encode(self, value: float) -> float:
         return value
 
     def decode(self, position: float) -> int:
@@ -118,7 +119,12 @@ class Choice:
         return np.floor(shares * len(self.options)).clip(*self.bounds)
 
     def nearest(self, value: Any) -> Any:
-        return value if value in self.options else self.options[0]
+        if value in self.options:
+            return value
+        numbers = [option for option in self.options if isinstance(option, int | float)]
+        if numbers and isinstance(value, int | float):
+            return min(numbers, key=lambda option: abs(option - value))
+        return self.options[0]
 
     def encode(self, value: Any) -> float:
         return self.options.index(value)
@@ -151,6 +157,16 @@ class Space:
     def __repr__(self) -> str:
         return f"Space({self.parameters})"
 
+    def narrowed(self, bounds: Mapping[str, tuple[float, float]]) -> "Space":
+        """The same points, of which only those within `bounds` are drawn or evolved."""
+        narrow = copy.copy(self)
+        ranges = [
+            [p.encode(p.nearest(bound)) for bound in bounds[name]] if name in bounds else p.bounds
+            for name, p in self.parameters.items()
+        ]
+        narrow.low, narrow.high = np.array(ranges, float).T
+        return narrow
+
     def columns(self, kind: type) -> NDArray[np.intp]:
         """Where in a point the parameters of one kind stand, less those that have a single value."""
         of_kind = np.array([isinstance(parameter, kind) for parameter in self.parameters.values()])
@@ -173,7 +189,7 @@ class Space:
         return {name: parameter.decode(position) for (name, parameter), position in pairs}
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
-        return self._quantiles(rng.random((len(self), count)))
+        return self._quantiles(rng.random((len(self), count))).clip(self.low, self.high)
 
     def latin_hypercube(self, count: int, rng: np.random.Generator) -> Floats:
         """Points that meet each of `count` equal slices of every parameter's range once."""

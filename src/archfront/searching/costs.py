@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from archfront.networks.graph import Graph
-from archfront.networks.layers import Conv, live_taps
+from archfront.networks.layers import Conv, Zca, live_taps
 from archfront.runs.measures import Limit
 from archfront.searching.designs import Design
 
@@ -42,6 +42,11 @@ class Pace:
 
     def __call__(self, graph: Graph, batch_size: int) -> float:
         return float(self._rates @ work(graph, batch_size))
+
+    def preparing(self, graph: Graph, images: int) -> float:
+        """For a ZCA matrix, if the graph has one: the images' moments, then their eigenvectors."""
+        sizes = (math.prod(node.shape) for node in graph.nodes if isinstance(node.layer, Zca))
+        return float(self._rates[1]) * sum(size**2 * (images / 3 + 4 * size) for size in sizes)
 
     def observe(self, graph: Graph, batch_size: int, time: float) -> None:
         self._shares = [*self._shares[-REMEMBERED:], self._prior * work(graph, batch_size) / time]

@@ -63,11 +63,9 @@ class CountedProposer(Proposer):
         return shop.left - max(self._closing, shop.closing_seconds(design)) - shop.scoring_seconds(design)
 
     def _seconds(self, design: Design) -> float:
-        epochs = design.recipe.epochs or 1
-        scorings = math.ceil(epochs) if design.recipe.keep_best else 1
-        return epochs * self.task.images * self.workshop.image_seconds(
-            design
-        ) + scorings * self.workshop.scoring_seconds(design)
+        shop, images, epochs = self.workshop, self.task.images, design.recipe.epochs or 1
+        scoring = shop.scoring_seconds(design) * (math.ceil(epochs) if design.recipe.keep_best else 1)
+        return shop.pace.preparing(design.graph, images) + epochs * images * shop.image_seconds(design) + scoring
 
     def _affordable_epochs(self, start: Config) -> float:
         """As many as the cheapest tenth of the space gets through, but enough steps to learn something."""

@@ -1,6 +1,7 @@
 """Jobs, carried out in a worker process."""
 
 import math
+import os
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,10 +17,12 @@ from archfront.model.model import Model
 from archfront.networks.graph import Graph
 from archfront.networks.layers import Conv, Dense, Features, Shape
 from archfront.searching.designs import Design
-from archfront.searching.jobs import Hardware, Job, Predict, Probe, Staged, Time, Train
+from archfront.searching.jobs import Checkpoint, Hardware, Job, Predict, Probe, Staged, Time, Train
 from archfront.training.devices import compute_type, find_devices, free_memory
+from archfront.training.initialization import Memo
 from archfront.training.loop import Samples, train
-from archfront.training.outcome import CurvePoint, Outcome, Weights
+from archfront.training.network import Network
+from archfront.training.outcome import Outcome
 from archfront.training.recipe import Recipe
 
 TIMED_STEPS = 4
@@ -60,29 +63,38 @@ def _time(design: Design, device: str) -> float:
     return float(np.diff([point.seconds for point in curve]).min())
 
 
-@lru_cache(maxsize=3)
-def _samples(data: Staged, shape: Shape, device: str) -> Samples:
+@lru_cache(maxsize=2)
+def _samples(data: Staged, shape: Shape, device: str) -> tuple[Samples, Memo]:
     # Mapped copy-on-write: torch wants a writable array, and nothing writes, so the workers share one copy.
-    images = resized(np.load(data.images, mmap_mode="c"), shape)
-    return Samples(torch.from_numpy(images).to(device), torch.from_numpy(np.load(data.targets)).long().to(device))
+    images = np.load(data.images, mmap_mode="c")
+    if images.shape[1:] != shape:
+        path = data.images.with_name(f"{shape}.npy")
+        if not path.exists():
+            np.save(partial := path.with_name(f"{os.getpid()}.npy"), resized(images, shape))
+            partial.replace(path)
+        images = np.load(path, mmap_mode="c")
+    return Samples(torch.from_numpy(images).to(device), torch.from_numpy(np.load(data.targets)).long().to(device)), {}
 
 
 def _train(job: Train, device: str, send: Callable[[Any], None]) -> Outcome:
     received = checkpointed = time.monotonic()
     graph, recipe = job.design
-    training, validation = _samples(job.data, graph.image, device), None
+    (training, memo), validation = _samples(job.data, graph.image, device), None
     if job.validate:
         end = job.data.training
         validation = Samples(*(part[end : end + job.data.scored] for part in training))
         training = Samples(*(part[:end] for part in training))
     seconds = min(recipe.seconds or math.inf, max(job.within - (time.monotonic() - received), 0.1))
 
-    def watch(curve: list[CurvePoint], weights: Callable[[], Weights]) -> None:
+    def checkpoint(network: Network, epochs: float) -> None:
         nonlocal checkpointed
-        due = job.checkpoint_seconds is not None and time.monotonic() - checkpointed >= job.checkpoint_seconds
-        send((curve[-1], weights() if due else None))
-        if due:
+        if time.monotonic() - checkpointed >= job.checkpoint_seconds:
+            weights = network.weights()
+            if all(np.isfinite(array).all() for array in weights.values()):  # or the last good one stays
+                send(Checkpoint(weights, epochs, time.monotonic() - received))
             checkpointed = time.monotonic()
 
     recipe = replace(recipe, seconds=seconds if seconds < math.inf else None)
-    return train(graph, recipe, training, validation, job.seed, job.give_up, watch if job.watched else None)
+    return train(
+        graph, recipe, training, validation, job.seed, job.give_up, send if job.watched else None, checkpoint, memo
+    )

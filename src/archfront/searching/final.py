@@ -13,8 +13,8 @@ from archfront.searching.timed import TimedProposer
 from archfront.searching.trials import GRACE_SECONDS
 from archfront.searching.workshop import Workshop
 from archfront.training.outcome import Outcome
+from archfront.training.recipe import FLIP_AXES
 
-FLIP_AXES = {"horizontal_flip": 2, "vertical_flip": 1}
 MIRRORED_IMAGES = 1000
 LEAST_SKILL = 0.25  # of the way from guessing to perfect: below it a model says nothing about mirrors
 SPARE_SHARE = 0.005  # of the budget
@@ -37,7 +37,7 @@ def train_final(proposer: TimedProposer, best: Trial, model: SavedModel) -> tupl
     shop.observer.phase(f"Training the final model ({design.graph.parameters:,} parameters)")
     job = Train(design, shop.staged, proposer.goal.seed, within, validate=False, watched=True)
     timeout = 1.1 * min(within, 2 * seconds) + GRACE_SECONDS
-    outcome = worker.submit(job, timeout, lambda note: shop.observer.learned(note[0])).result()
+    outcome = worker.submit(job, timeout, shop.observer.learned).result()
     about = model.about | {"config": config | {"seconds": outcome.seconds}}
     return replace(model, graph=design.graph, weights=outcome.weights, about=about), outcome
 

@@ -15,14 +15,14 @@ from archfront.searching import scaling
 from archfront.searching.delivery import ONNX_FILE, deliver
 from archfront.searching.designs import Design
 from archfront.searching.durations import too_small
-from archfront.searching.jobs import Train
+from archfront.searching.jobs import Checkpoint, Train
 from archfront.searching.observer import Observer
 from archfront.searching.origins import Origin
 from archfront.searching.search import check_counts
 from archfront.searching.timed import LEAST_STEPS
 from archfront.searching.workers import JobFailed
 from archfront.searching.workshop import Resources, Workshop, opened
-from archfront.training.outcome import CurvePoint, Weights
+from archfront.training.outcome import CurvePoint
 
 CURVE_FILE = "curve.csv"
 
@@ -47,21 +47,21 @@ def train_fully(
         about = {"trial": origin.trial, "family": origin.family, "config": config}
         curve: list[CurvePoint] = []
 
-        def checkpoint(note: tuple[CurvePoint, Weights | None]) -> None:
-            point, weights = note
-            curve.append(point)
-            observer.learned(point)
+        def keep(note: CurvePoint | Checkpoint) -> None:
+            if isinstance(note, Checkpoint):
+                shop.model(design.graph, note.weights, **about, epochs=note.epochs, seconds=note.seconds).save(folder)
+                return
+            curve.append(note)
+            observer.learned(note)
             table = io.StringIO()
             csv.writer(table).writerows([CurvePoint._fields, *curve])
             write_whole(folder / CURVE_FILE, table.getvalue().encode())
-            if weights:
-                shop.model(design.graph, weights, **about, epochs=point.epochs, seconds=point.seconds).save(folder)
 
         observer.phase(f"Training ({design.graph.parameters:,} parameters)")
         within = shop.left - shop.closing_seconds(design) - shop.scoring_seconds(design)
         job = Train(design, shop.staged, seed, within, watched=True, checkpoint_seconds=checkpoint_seconds)
         try:
-            outcome = shop.workers[0].submit(job, on_note=checkpoint).result()
+            outcome = shop.workers[0].submit(job, on_note=keep).result()
         except JobFailed as failure:
             raise SearchError(f"the training failed: {failure}") from None
         if outcome.note:

@@ -1,5 +1,6 @@
 """What the coordinator asks of a worker. Plain data, since the coordinator never imports torch."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 from archfront.data.pictures import Pixels
 from archfront.model.saved import SavedModel
 from archfront.searching.designs import Design
+from archfront.training.outcome import Weights
 
 
 class Hardware(NamedTuple):
@@ -22,6 +24,12 @@ class Staged(NamedTuple):
     targets: Path
     training: int
     scored: int  # the validation images that trials are scored on
+
+
+class Checkpoint(NamedTuple):
+    weights: Weights
+    epochs: float
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,7 @@ class Time:
 
 @dataclass(frozen=True)
 class Train:
-    """Gives an `Outcome`. With `watched`, it sends each point of the curve on the way, and weights now and then."""
+    """Gives an `Outcome`. With `watched`, it sends each point of the curve on the way."""
 
     design: Design
     data: Staged
@@ -49,7 +57,7 @@ class Train:
     validate: bool = True  # otherwise the validation images are trained on
     give_up: bool = False
     watched: bool = False
-    checkpoint_seconds: float | None = None
+    checkpoint_seconds: float = math.inf  # how often it sends a `Checkpoint`
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from archfront.networks.files import first_fault, read_network
 from archfront.runs.run import Run
 from archfront.searching.presets import check_config
 from archfront.searching.scaling import FIRST_SIZE
-from archfront.training.recipe import FIELDS
+from archfront.training.recipe import FIELDS, FLIP_AXES
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,9 @@ class Origin:
     request: Request
     trial: int | None = None
     fingerprint: str | None = None  # what the data must still be
+
+    def without_flips(self) -> "Origin":
+        return replace(self, config=self.config | dict.fromkeys(FLIP_AXES, False))
 
 
 def request_facts(request: Request) -> dict[str, Any]:

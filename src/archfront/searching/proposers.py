@@ -32,6 +32,7 @@ class Goal:
 
 class Proposer(ABC):
     search_seconds: float
+    bounds: dict[str, tuple[float, float]] | None = None  # on the next proposal
 
     def __init__(self, workshop: Workshop, preset: Preset, goal: Goal) -> None:
         self.workshop, self.goal, self.gate = workshop, goal, workshop.gate(goal.limits)
@@ -72,7 +73,7 @@ class Proposer(ABC):
             if not self.optimizer.has(guess) and self.excess(guess) <= 0:
                 return self.optimizer.add(guess)
         try:
-            return self.optimizer.ask(self.excess, self.progress)
+            return self.optimizer.ask(self.excess, self.progress, self.bounds)
         except Exhausted:
             return None
 

@@ -20,7 +20,7 @@ from archfront.runs.measures import ERRORS, measure_named, parse_limit
 from archfront.runs.run import Run
 from archfront.searching.counted import CountedProposer
 from archfront.searching.delivery import ONNX_FILE, deliver
-from archfront.searching.final import FLIP_AXES, train_final
+from archfront.searching.final import train_final
 from archfront.searching.observer import Observer
 from archfront.searching.origins import Origin, request_facts
 from archfront.searching.presets import Preset, load_preset
@@ -29,6 +29,7 @@ from archfront.searching.timed import TimedProposer
 from archfront.searching.trials import TrialLoop
 from archfront.searching.workers import JobFailed
 from archfront.searching.workshop import Resources, opened
+from archfront.training.recipe import FLIP_AXES
 
 UNEQUAL = 5  # the largest class over the smallest, from which plain error would neglect the small ones
 

@@ -22,7 +22,7 @@ LEAST_USEFUL_IMAGES = 10_000  # or one epoch: a final training that sees fewer i
 
 
 class TimedProposer(Proposer):
-    """Each trial's length in seconds is a parameter, under a ceiling that rises as the search goes on."""
+    """Each trial's length in seconds is a parameter, within a window that rises as the search goes on."""
 
     def planned(self, start: Config) -> Preset:
         shop, design = self.workshop, self.task.design(start)
@@ -52,6 +52,8 @@ class TimedProposer(Proposer):
         rung = min(int(self.progress * RUNGS), RUNGS - 1)
         left = self.search_seconds - (self.workshop.elapsed - self.began)
         self._ceiling = min(max(self._longest / 2 ** (RUNGS - 1 - rung), self._shortest), left)
+        # Without a floor the optimiser would keep to the cheap end of the front, where noise gives easy gains.
+        self.bounds = {"seconds": (self._ceiling / (1.5 if rung else 2), self._ceiling)}
         if rung > self._rung and ranked:
             self._rung = rung
             if rung:
@@ -63,7 +65,7 @@ class TimedProposer(Proposer):
 
     def excess(self, config: Config) -> float:
         design = self.task.design(config)
-        ratios = [config["seconds"] / self._ceiling / (1 + 1e-9)]
+        ratios = []
         if config | self._start != config:  # the start is known to be affordable, even if the pace has dropped since
             ratios.append(LEAST_STEPS * self.workshop.pace(design.graph, design.recipe.batch_size) / config["seconds"])
         return self.gate.excess(design, *ratios)

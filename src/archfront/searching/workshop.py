@@ -169,17 +169,19 @@ class _ReadingWatch:
 
     def __init__(self, budget: float, started: float, observer: Observer) -> None:
         self._budget, self._started, self._observer = budget, started, observer
-        self._first: tuple[float, int] | None = None
+        self._stage = 0.0, 0, 0  # when it was first heard of, how far it was then, and its whole
 
     def __call__(self, done: int, total: int) -> None:
         self._observer.read(done, total)
         now = time.monotonic()
-        first_time, first_done = self._first = self._first or (now, done)
+        if total != self._stage[2] or done < self._stage[1]:
+            self._stage = now, done, total
+        first_time, first_done, _ = self._stage
         # The first seconds are slow, while the workers start.
-        if now - first_time > min(max(3, 0.1 * self._budget), 20) and done < 0.8 * total:
+        if now - first_time > min(max(3, 0.1 * self._budget), 20) and first_done < done < 0.8 * total:
             reading = now - self._started + (total - done) * (now - first_time) / (done - first_done)
             if reading > MOST_READING_SHARE * self._budget:
-                raise too_small(self._budget, 2 * reading + 20, f"reading it takes about {reading:.0f}s")
+                raise too_small(self._budget, 3 * reading + 20, f"reading it takes at least {reading:.0f}s")
 
 
 def _cores() -> int:

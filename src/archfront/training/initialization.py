@@ -1,5 +1,7 @@
 """A network's first weights: random ones, and those that are computed from the training images."""
 
+from collections.abc import Iterable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -11,10 +13,16 @@ from archfront.training.network import Network, as_input
 SAMPLED_VALUES = 2**20  # plenty for the covariance of a small patch
 MOST_AVERAGED_VALUES = 2**25
 PATCH_EPSILON = 5e-4
+ZCA_BATCH = 1024
+
+Memo = dict[object, tuple[Tensor, Tensor]]
 
 
 @torch.no_grad()
-def initialize(network: Network, scheme: str, images: Tensor) -> None:
+def initialize(network: Network, scheme: str, images: Tensor, memo: Memo | None = None) -> None:
+    """`memo` keeps what is slow to compute from these images, for the next network."""
+    memo = {} if memo is None else memo
+
     def seen_by(number: int, values: int) -> Tensor:
         rows = torch.randperm(len(images), device=images.device)[: max(32, values // images[0].numel())]
         return network(as_input(images[rows]), until=network.graph.nodes[number].inputs[0])
@@ -24,7 +32,12 @@ def initialize(network: Network, scheme: str, images: Tensor) -> None:
         if isinstance(module, DataNorm):
             _fit_norm(module, seen_by(number, MOST_AVERAGED_VALUES if module.layer.per_pixel else SAMPLED_VALUES))
         elif isinstance(module, Zca):
-            _fit_zca(module, seen_by(number, MOST_AVERAGED_VALUES))
+            if (key := tuple(network.graph.nodes[:number])) not in memo:
+                source = network.graph.nodes[number].inputs[0]
+                batches = (network(as_input(batch), until=source) for batch in images.split(ZCA_BATCH))
+                memo[key] = _principal_axes(x.permute(0, 2, 3, 1).flatten(1) for x in batches)
+            variances, directions = memo[key]
+            module.matrix.copy_(directions / (variances + module.epsilon).sqrt() @ directions.T)
         elif isinstance(module, Conv) and module.whitening:
             _fit_stem(module, seen_by(number, SAMPLED_VALUES))
         elif isinstance(module, Conv | nn.Linear):
@@ -50,21 +63,19 @@ def _fit_norm(module: DataNorm, x: Tensor) -> None:
         module.deviation.copy_(x.std(axes, keepdim=True, correction=0)[0] + DEVIATION_FLOOR)
 
 
-def _principal_axes(rows: Tensor) -> tuple[Tensor, Tensor]:
-    """Variances, rising, and their directions in columns. On the processor, since MPS has no `eigh`."""
-    variances, directions = torch.linalg.eigh((rows.T @ rows / len(rows)).cpu())
+def _principal_axes(batches: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
+    """Second moments of the batches' rows, rising, and their directions in columns."""
+    total, count = torch.zeros(()), 0
+    for rows in batches:
+        total, count = total + (rows.T @ rows).cpu(), count + len(rows)  # MPS has no `eigh`
+    variances, directions = torch.linalg.eigh(total / count)
     return variances.clamp(min=0), directions
-
-
-def _fit_zca(module: Zca, x: Tensor) -> None:
-    variances, directions = _principal_axes(x.permute(0, 2, 3, 1).flatten(1))
-    module.matrix.copy_(directions / (variances + module.epsilon).sqrt() @ directions.T)
 
 
 def _fit_stem(module: Conv, x: Tensor) -> None:
     """The leading directions of the image patches at unit variance, in both signs so that a ReLU loses nothing."""
     padding = 1 if min(x.shape[2:]) > 1 else 2  # a single row of pixels must still fill a patch
     patches = F.unfold(x, module.weight.shape[2:], padding=padding, stride=2).transpose(1, 2).flatten(0, 1)
-    variances, directions = _principal_axes(patches)
+    variances, directions = _principal_axes([patches])
     filters = (directions / (variances + PATCH_EPSILON).sqrt()).T[-(module.out_channels // 2) :]
     module.weight.copy_(torch.cat([filters, -filters]).view(module.weight.shape))

@@ -12,10 +12,10 @@ from torch import Tensor
 from archfront.networks.graph import Graph
 from archfront.training.augmentation import augmented_batch
 from archfront.training.devices import compute_type
-from archfront.training.initialization import initialize
+from archfront.training.initialization import Memo, initialize
 from archfront.training.network import Network
 from archfront.training.optimizers import Optimizers
-from archfront.training.outcome import CurvePoint, Diverged, Outcome, Weights
+from archfront.training.outcome import CurvePoint, Diverged, Outcome
 from archfront.training.recipe import Recipe
 
 CURVE_POINTS = 20
@@ -60,20 +60,22 @@ def train(
     validation: Samples | None = None,
     seed: int = 0,
     give_up: bool = False,
-    watch: Callable[[list[CurvePoint], Callable[[], Weights]], None] | None = None,
+    on_point: Callable[[CurvePoint], None] | None = None,
+    on_step: Callable[[Network, float], None] | None = None,
+    memo: Memo | None = None,
     clock: Callable[[], float] = time.monotonic,
 ) -> Outcome:
     """Train until the recipe's epochs or seconds are spent. The schedule follows whichever runs out first.
 
-    With `give_up`, a training that stays at chance ends early. `watch` sees each point of the learning curve, and
-    with it the network is validated at each.
+    With `give_up`, a training that stays at chance ends early. `on_point` sees each point of the learning curve,
+    and with it the network is validated at each. `on_step` sees the network and its epochs after every update.
     """
     called = clock()
     torch.manual_seed(seed)
     device, count = training.images.device, len(training.images)
     dtype = compute_type(device)
     network = Network(graph).to(device)
-    initialize(network, recipe.initialization, training.images)
+    initialize(network, recipe.initialization, training.images, memo)
     optimizers = Optimizers(network, recipe, dtype)
     validator = validation and Validator(network, validation, recipe, dtype)
     size = max(2, min(recipe.batch_size, count))  # batch normalisation needs two
@@ -96,6 +98,8 @@ def train(
 
         before, progress = progress, max(steps / planned, (clock() - began) / seconds)
         epoch = steps * size / count
+        if on_step:
+            on_step(network, epoch)
         candidate = progress >= 1 or (recipe.keep_best and int(epoch) > int((steps - 1) * size / count))
         if not candidate and int(progress * CURVE_POINTS) == int(before * CURVE_POINTS):
             continue
@@ -103,10 +107,10 @@ def train(
         mean_loss, stopped = float(losses) / (steps - noted), clock()
         if not math.isfinite(mean_loss):
             raise Diverged(f"the loss is {mean_loss} after {epoch:.3g} epochs")
-        error = validator.error(epoch, candidate) if validator and (candidate or watch) else None
+        error = validator.error(epoch, candidate) if validator and (candidate or on_point) else None
         curve.append(CurvePoint((clock() if recipe.keep_best else stopped) - began, epoch, mean_loss, error))
-        if watch:
-            watch(curve, network.weights)
+        if on_point:
+            on_point(curve[-1])
         paused += clock() - stopped
         losses, noted = torch.zeros_like(losses), steps
         network.train()

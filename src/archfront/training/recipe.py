@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 # The thesis's names for two of the fields.
 ALIASES = {"epoch_sp": "epochs", "batch_size_sp": "batch_size"}
+FLIP_AXES = {"horizontal_flip": 2, "vertical_flip": 1}  # of N x H x W x C
 SHARES = ("momentum", "rho", "hold", "label_smoothing", "shift", "cutout", "zoom_range", "cval")
 
 
