@@ -5,6 +5,7 @@
 The folder is filled once, with about 4 GB of generated pictures.
 """
 
+import functools
 import json
 import multiprocessing
 import sys
@@ -24,10 +25,15 @@ COUNTS = 10_000, 100_000
 CLASSES = 10
 
 
+@functools.cache
+def landscape() -> Image.Image:
+    coarse = np.random.default_rng(0).integers(256, size=(400, 400, 3), dtype=np.uint8)
+    return Image.fromarray(coarse).resize((6400, 6400), Image.Resampling.BILINEAR)
+
+
 def write_picture(path: Path) -> None:
-    rng = np.random.default_rng(int(path.stem))
-    coarse = Image.fromarray(rng.integers(256, size=(24, 32, 3), dtype=np.uint8))
-    coarse.resize((500, 375), Image.Resampling.BILINEAR).save(path, quality=85)
+    left, top = np.random.default_rng(int(path.stem)).integers(5900, size=2).tolist()
+    landscape().crop((left, top, left + 500, top + 375)).save(path, quality=85)
 
 
 def bare_decode(job: tuple[Path, tuple[int, int]]) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The one data set type, and the way from any source to it."""
 
 import hashlib
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,11 +9,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from archfront.data import limits, lookalikes
 from archfront.data.decoding import decode_all, stored_shape, with_longest_side
+from archfront.data.groups import joined, named_groups
 from archfront.data.listing import Entry, Hints, Listing, Progress, Skipped, natural_order
 from archfront.data.pictures import PictureFormat, Pixels
 from archfront.data.sources import list_source
@@ -88,7 +86,7 @@ def read_dataset(request: Request, scratch: Path, progress: Progress = lambda do
     listing = _listed(request, scratch, progress)
     entries = listing.entries
     _classes([entry for entry in entries if entry.split != "test"], listing.skipped)  # before the slow part
-    named_groups = _named_groups(entries, request.hints.group_by)
+    named = named_groups(entries, request.hints.group_by)
 
     shape = stored_shape(entries, request.room)
     if size := request.image_size:
@@ -108,7 +106,7 @@ def read_dataset(request: Request, scratch: Path, progress: Progress = lambda do
     alike, resemblance = lookalikes.find_likeness(images, targets, digests, known, splits["test"])
     # Named groups are exact, so looks count only where they say nothing.
     groups, certain = (
-        _joined(known, np.where(named_groups >= 0, named_groups, -1 - otherwise), digests)
+        joined(known, np.where(named >= 0, named, -1 - otherwise), digests)
         for otherwise in (alike, np.arange(len(entries)))
     )
 
@@ -151,22 +149,13 @@ def _listed(request: Request, scratch: Path, progress: Progress) -> Listing:
     listing = list_source(request.source, request.hints, scratch, progress)
     if request.test is not None:
         test = list_source(request.test, request.hints, scratch, progress)
-        if not test.entries:
-            raise InputError("the test data holds no labelled images")
+        if not {entry.label for entry in test.entries} & {entry.label for entry in listing.entries}:
+            raise InputError("no class of the test data is one of the training data's: name them alike")
         listing.entries = [entry for entry in listing.entries if entry.split != "test"] or listing.entries
         listing.extend(Listing([entry._replace(split="test") for entry in scored_entries(test)], test.skipped))
     if listing.entries and all(entry.split == "test" for entry in listing.entries):
         raise InputError("the data holds only a test split: give the training images as well")
     limits.check_count(len(listing.entries), "the data")
-    trained = {entry.label.casefold() for entry in listing.entries if entry.split == "train"}
-    for split in ("validation", "test"):  # competitions keep unlabelled pictures in a folder such as test/images
-        own = [entry for entry in listing.entries if entry.split == split]
-        if trained and own and not any(entry.label.casefold() in trained for entry in own):
-            reason = f"no class of the {split} split, such as {own[0].label!r}, is one of the training split's"
-            if split == "test" and request.test is not None:
-                raise InputError(f"{reason}: name them alike")
-            listing.entries = [entry for entry in listing.entries if entry.split != split]
-            listing.skipped += [Skipped(entry.name, reason) for entry in own]
     spellings: dict[str, str] = {}
     for label in dict.fromkeys(entry.label for entry in listing.entries):
         # `a` and `A` are two classes of handwriting. `cat` and `Cat` are a slip.
@@ -189,29 +178,3 @@ def _classes(entries: list[Entry], skipped: list[Skipped]) -> list[str]:
         lost = f" ({len(skipped):,} skipped, such as {skipped[0].path}: {skipped[0].reason})" if skipped else ""
         raise InputError(f"the data has {found}{lost}. Give two or more classes, for example as a folder per class")
     return classes
-
-
-def _named_groups(entries: list[Entry], group_by: str | None) -> Rows:
-    """A number for each group that the user named, and -1 for an image in none."""
-    names: list[Any] = [entry.group for entry in entries]
-    if group_by:
-        try:
-            pattern = re.compile(group_by)
-        except re.error as error:
-            raise InputError(f"--group-by {group_by!r} is not a regular expression: {error}") from None
-        names = [match and (match.groups() or match[0]) for match in map(pattern.search, (e.name for e in entries))]
-        if not any(names):
-            raise InputError(f"--group-by {group_by!r} matches no image's path, such as {entries[0].name}")
-    numbers = {name: number for number, name in enumerate(dict.fromkeys(names)) if name is not None}
-    return np.array([numbers.get(name, -1) for name in names])
-
-
-def _joined(rows: Rows, *keys: NDArray[Any]) -> Rows:
-    """Groups in which `rows` that share a value of any key stand together."""
-    count = len(keys[0])
-    firsts = []
-    for key in keys:
-        _, first, which = np.unique(key[rows], return_index=True, return_inverse=True)
-        firsts.append(rows[first][which])
-    links = np.tile(rows, len(keys)), np.concatenate(firsts)
-    return connected_components(coo_array((np.ones(len(links[0])), links), shape=(count, count)), directed=False)[1]

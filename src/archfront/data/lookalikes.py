@@ -62,16 +62,16 @@ def find_likeness(images: Pixels, labels: Rows, hashes: NDArray[np.int64], known
             vectors = _signatures(images, rows, len(inside))
             links, resemblance[rows] = _close_pairs(vectors, len(inside))
             # Chains of look-alikes could swallow a class whole, so the surest links go first and groups have a ceiling.
-            third = max(2, len(inside) // 3)
+            members, third = inside.tolist(), max(2, len(inside) // 3)
             for some, largest in (
                 ([link for link in links if link.similarity >= COPY], max(third, LARGEST_GROUP)),
                 (_successive_frames(vectors[: len(inside)]), min(third, LARGEST_GROUP)),
                 ([link for link in links if link.similarity < COPY], min(third, LARGEST_GROUP)),
             ):
-                for _, *pair in sorted(some, reverse=True):
-                    left, right = inside[pair].tolist()
-                    if sets.subset_size(left) + sets.subset_size(right) <= largest:
-                        sets.merge(left, right)
+                for _, left, right in sorted(some, reverse=True):
+                    pair = members[left], members[right]
+                    if not sets.connected(*pair) and sum(map(sets.subset_size, pair)) <= largest:
+                        sets.merge(*pair)
 
     groups = np.arange(len(images))
     groups[known] = [sets[row] for row in known.tolist()]
@@ -134,9 +134,10 @@ def _close_pairs(vectors: Floats, known: int) -> tuple[list[Link], Floats]:
             columns = vectors[inside].T.copy()
             for part in np.array_split(outside, 1 + len(outside) // BLOCK_ROWS):
                 best[part] = np.maximum(best[part], (vectors[part] @ columns).max(1))
-            similarity = (vectors[inside] @ columns).ravel()
-            close = np.flatnonzero(similarity > LOOKALIKE)
-            distances = coo_array((2 - similarity[close], np.divmod(close, len(inside))), shape=(len(inside),) * 2)
+            similarity = vectors[inside] @ columns
+            left, right = np.divmod(np.flatnonzero(similarity > LOOKALIKE), len(inside))
+            pairs = left[left < right], right[left < right]
+            distances = coo_array((2 - similarity[pairs], pairs), shape=similarity.shape)
             tree = minimum_spanning_tree(distances).tocoo()
             links += map(Link, (2 - tree.data).tolist(), inside[tree.row].tolist(), inside[tree.col].tolist())
     return links, best

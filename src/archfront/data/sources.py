@@ -7,7 +7,7 @@ from typing import Any
 from archfront.data import idx, tables
 from archfront.data.arrays import read_digits, read_npz, read_python
 from archfront.data.folders import read_folders
-from archfront.data.listing import Hints, Listing, Progress, split_named
+from archfront.data.listing import Hints, Listing, Progress, Skipped, split_named
 from archfront.data.pictures import is_picture
 from archfront.data.trees import ARCHIVE_SUFFIXES, Tree, archive_tree, folder_tree
 from archfront.errors import InputError
@@ -16,6 +16,18 @@ KINDS = "a folder per class, a zip or tar archive, a label table, Parquet or IDX
 
 
 def list_source(source: Any, hints: Hints, scratch: Path, progress: Progress) -> Listing:
+    listing = _read(source, hints, scratch, progress)
+    trained = {entry.label.casefold() for entry in listing.entries if entry.split == "train"}
+    for split in ("validation", "test"):  # competitions keep unlabelled pictures in a folder such as test/images
+        own = [entry for entry in listing.entries if entry.split == split]
+        if trained and own and not any(entry.label.casefold() in trained for entry in own):
+            reason = f"no class of the {split} split, such as {own[0].label!r}, is one of the training split's"
+            listing.entries = [entry for entry in listing.entries if entry.split != split]
+            listing.skipped += [Skipped(entry.name, reason) for entry in own]
+    return listing
+
+
+def _read(source: Any, hints: Hints, scratch: Path, progress: Progress) -> Listing:
     if not isinstance(source, str | os.PathLike):
         return read_python(source)
     place = os.fspath(source)
