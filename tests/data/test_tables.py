@@ -26,6 +26,7 @@ VARIANTS = {
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "windows-1252": CLEAN.encode("cp1252"),
     "crlf": CLEAN.replace("\n", "\r\n").encode(),
+    "padded with NUL": CLEAN.replace("NA", "NA\0").encode(),
     "blank rows": CLEAN.replace("\n", "\n\n,\n").encode(),
     "title": f"Labels of May, second try\n\n{CLEAN}".encode(),
     "backslashes": CLEAN.replace("/", "\\").encode(),
@@ -109,10 +110,12 @@ def test_a_column_of_pixels_as_in_fer2013(read, contents, tmp_path):
             "row 18: the split 'spare'",
         ),
         (table("file", "img/p{n}.png"), "no column of labels"),
+        (table("file,split", "img/p{n}.png,{split}"), "no column of labels"),
+        (table("file,label,notes", "img/p{n}.png,,{label}"), "no column of labels"),
         ("a,b\n1,2\n", "names no pictures"),
         ("", "names no pictures"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_a_faulty_table_is_refused_with_its_row(read, saved, content, cause):
     with pytest.raises(InputError, match=rf"labels\.csv.* {cause}"):

@@ -33,9 +33,10 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
         (json.dumps(GOOD | {"input": [32, 32]}), "input"),
         (json.dumps(GOOD | {"config": GOOD["config"] | {"k_3": 0}}), "k_3"),
         (json.dumps(GOOD | {"config": GOOD["config"] | {"merge": "sum"}}), "merge: .*'concat'"),
+        (json.dumps(GOOD | {"config": GOOD["config"] | {"Prune": True}}), "config.Prune: .*Did you mean prune"),
         (json.dumps(GOOD | {"config": {}}), "required"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_faulty_file_is_named_with_its_fault(tmp_path, content, cause):
     (tmp_path / "n.json").write_text(content)

@@ -31,7 +31,7 @@ def read_rows(file: File, place: str) -> list[Row]:
     decoded = from_bytes(file.read_bytes(), cp_isolation=ENCODINGS, threshold=10).best()
     if decoded is None:
         raise InputError(f"{place} is not text in a known encoding: save it as CSV in UTF-8")
-    text = composed(str(decoded)).removeprefix("\ufeff")
+    text = composed(str(decoded)).removeprefix("\ufeff").replace("\0", "")  # fixed-width exports pad with NUL
     try:
         separator = max(SEPARATORS, key=lambda separator: _regularity(text[: 2**20], separator))
         rows = _rows(text, separator, limits.MAX_IMAGES + 1)

@@ -185,16 +185,16 @@ def _parts(
         distinct = [c for c in found if len(set(filled[c])) > 0.8 * len(filled[c])]
         image = columns.the_only(names, distinct or found, "image", place)
     group = columns.group_column(names, hints.group_column, place)
-    rest = [c for c in filled if c not in (image, group)]
-    if not rest:
-        raise NoLabels(f"{place} has no column of labels: add one, set off by a comma, a semicolon or a tab")
     label = columns.asked_for(names, hints.label_column, place) if hints.label_column else None
-    split = None
-    if len(rest) > 1:
-        others = [c for c in rest if c != label]
-        split = next(iter(mostly(split_named, others) or columns.named(names, {"split"})), None)
+    rest = [c for c in filled if c not in (image, group, label)]
+    # A lone other column holds the labels, even if a class is called `train`.
+    by_values = mostly(split_named, rest) if len(rest) > (label is None) else []
+    split = next(iter(by_values or [c for c in columns.named(names, {"split"}) if c != label]), None)
     if label is None:
-        rest = [c for c in rest if c != split and names[c]] or rest  # a column without a name is an index
-        usual = [c for c in columns.named(names, columns.LABEL_NAMES) if c in rest]
-        label = columns.the_only(names, usual or rest, "label", place)
+        rest = [c for c in rest if c != split]
+        usual = [c for c in columns.named(names, columns.LABEL_NAMES) if c not in (image, group, split)]
+        if not rest or (usual and not filled.keys() & usual):
+            raise NoLabels(f"{place} has no column of labels: add one, set off by a comma, a semicolon or a tab")
+        titled = [c for c in rest if names[c]]  # a column without a name is an index
+        label = columns.the_only(names, [c for c in usual if c in filled] or titled or rest, "label", place)
     return image, label, split, group

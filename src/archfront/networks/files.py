@@ -1,18 +1,23 @@
 """Network files: a family, the input's shape, the number of classes and a configuration, as JSON."""
 
+import difflib
 import json
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from archfront.errors import InputError
-from archfront.networks.families import FamilyName, Size, build
+from archfront.networks.families import FAMILIES, FamilyName, Size, build
 from archfront.networks.graph import Graph
 from archfront.networks.layers import Shape
 
 PUBLISHED = Path(__file__).parent / "published"
 MAX_FILE_BYTES = 2**20
+
+
+class Batch(BaseModel):
+    batch_size: Size
 
 
 class NetworkFile(BaseModel):
@@ -25,8 +30,21 @@ class NetworkFile(BaseModel):
     config: dict[str, Any]
     recipe: dict[str, Any] = {}
 
+    @model_validator(mode="after")
+    def _no_slips(self) -> "NetworkFile":
+        """A configuration also holds how to train, so only a name that is nearly the family's is surely a slip."""
+        known = FAMILIES[self.family].settings.model_fields.keys()
+        for key in self.config.keys() - known:
+            for close in difflib.get_close_matches(key.casefold(), known, 1, cutoff=0.8):
+                raise ValueError(f"config.{key}: there is no such key. Did you mean {close}?")
+        return self
+
+    def batch_size(self) -> int:
+        settings = self.config | self.recipe
+        return Batch(batch_size=settings.get("batch_size", settings.get("batch_size_sp", 100))).batch_size
+
     def graph(self) -> Graph:
-        return build(self.family, self.config, Shape(*self.input), self.classes)
+        return build(self.family, self.config | self.recipe, Shape(*self.input), self.classes)
 
 
 def first_fault(error: ValidationError) -> str:
@@ -60,6 +78,7 @@ def read_network(name: str | Path) -> NetworkFile:
     try:
         file = NetworkFile.model_validate(json.loads(named_file(name, PUBLISHED, "network")))
         file.graph()
+        file.batch_size()
     except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{name} is not valid JSON: {error}") from None
     except ValidationError as error:
@@ -69,9 +88,7 @@ def read_network(name: str | Path) -> NetworkFile:
 
 def describe_network(name: str | Path) -> dict[str, Any]:
     file = read_network(name)
-    graph, settings = file.graph(), file.config | file.recipe
-    batch_size = settings.get("batch_size", settings.get("batch_size_sp"))
-    batch_size = batch_size if isinstance(batch_size, int) else 100
+    graph, batch_size = file.graph(), file.batch_size()
     layers = [
         {"layer": type(node.layer).__name__, "settings": vars(node.layer)}
         | {name: getattr(node, name) for name in ("inputs", "shape", "parameters", "macs")}

@@ -13,9 +13,9 @@ from archfront.data.listing import Hints
 from archfront.errors import InputError
 from archfront.networks.files import first_fault, read_network
 from archfront.runs.run import Run
-from archfront.searching.presets import check_config
+from archfront.searching.presets import check_config, check_names
 from archfront.searching.scaling import FIRST_SIZE
-from archfront.training.recipe import FIELDS, FLIP_AXES
+from archfront.training.recipe import FLIP_AXES
 
 
 @dataclass(frozen=True)
@@ -75,10 +75,10 @@ def _from_file(source: str | Path, trial: int | None, data: Request) -> Origin:
         raise InputError(f"{source} is one network, not a run: leave out --trial")
     if data.source is None:
         raise InputError("a network file names no data: add --data, as in `--data digits`")
-    for key in file.recipe.keys() - FIELDS:
-        raise InputError(f"{source}: recipe.{key}: there is no such key")
     config = {"image_size": max(file.input[:2])} | file.config | file.recipe
     try:
+        check_names(file.family, "config", file.config)
+        check_names(file.family, "recipe", file.recipe)
         check_config(file.family, config)
     except ValueError as error:
         raise InputError(f"{source}: {first_fault(error) if isinstance(error, ValidationError) else error}") from None

@@ -93,11 +93,8 @@ def load_preset(name: str | Path, network: tuple[str, Mapping[str, Any]] | None 
         if network is None and file.family is None:
             raise ValueError("family: it is missing. A preset without one is for `archfront tune`")
         family, inherited = network or (str(file.family), {})
-        known = {*FAMILIES[family].settings.model_fields, *FIELDS, *ALIASES, "image_size"} - {"seconds"}
         for section in ("fixed", "parameters"):
-            for key in getattr(file, section).keys() - known:
-                close = "".join(f". Did you mean {match}?" for match in difflib.get_close_matches(key, known, 1))
-                raise ValueError(f"{section}.{key}: the family {family} has no such setting{close}")
+            check_names(family, section, getattr(file, section))
         parameters = {key: _parameter(key, written) for key, written in file.parameters.items()}
         preset = Preset(str(name), file, family, dict(inherited), {}).fixing(**file.fixed).searching(**parameters)
         if not parameters:
@@ -111,6 +108,13 @@ def load_preset(name: str | Path, network: tuple[str, Mapping[str, Any]] | None 
     except (ValueError, RecursionError) as error:
         raise InputError(str(error) if str(name) in str(error) else f"{name}: {error}") from None
     return preset
+
+
+def check_names(family: str, section: str, settings: Mapping[str, Any]) -> None:
+    known = {*FAMILIES[family].settings.model_fields, *FIELDS, *ALIASES, "image_size"} - {"seconds"}
+    for key in settings.keys() - known:
+        close = "".join(f". Did you mean {match}?" for match in difflib.get_close_matches(key, known, 1))
+        raise ValueError(f"{section}.{key}: the family {family} has no such setting{close}")
 
 
 def check_config(family: str, config: Mapping[str, Any]) -> None:
