@@ -1,0 +1,1 @@
+"""Analysis of trials, and the page."""
