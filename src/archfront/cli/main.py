@@ -7,7 +7,7 @@ import time
 
 import typer
 
-from archfront.cli import looking, predicting, training
+from archfront.cli import looking, predicting, reporting, training
 from archfront.errors import InputError, SearchError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
 for command in (
     training.search,
     looking.show,
+    reporting.report,
     predicting.predict,
     predicting.evaluate,
     predicting.export,
