@@ -6,23 +6,34 @@ import tomllib
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from archfront.cli import options as o
 from archfront.cli import text
+from archfront.cli.spreadsheets import print_row
 from archfront.errors import InputError
 
 
-def show(path: o.RunPath, as_json: o.Json = False) -> None:
+def show(
+    path: o.RunPath,
+    as_json: o.Json = False,
+    as_csv: Annotated[bool, Option("--csv", help="Print the trials as a table, which `report` reads.")] = False,
+) -> None:
     """A run's trials, front and model."""
+    from archfront.report.export import trial_rows
     from archfront.runs.run import Run
 
+    if as_json and as_csv:
+        raise InputError("--json and --csv exclude each other: choose one")
     run = Run(path)
     trials = run.trials
     if as_json:
         front = [trial.number for trial in run.front_of(trials)]
         shown = {"trials": list(map(vars, trials)), "front": front, "model": run.model, "settings": run.settings}
         print(json.dumps(shown))
+    elif as_csv:
+        for row in trial_rows(trials):
+            print_row(row)
     else:
         print(text.run_listing(run, trials))
 

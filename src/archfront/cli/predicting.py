@@ -1,8 +1,6 @@
 """The commands that use a model."""
 
-import csv
 import json
-import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -12,10 +10,8 @@ from typer import Argument, Option
 import archfront
 from archfront.cli import options as o
 from archfront.cli import text
+from archfront.cli.spreadsheets import print_row
 from archfront.errors import InputError
-
-FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
-NUMBER = re.compile(r"[-+]?[0-9.]+")
 
 
 def predict(
@@ -28,7 +24,7 @@ def predict(
     from archfront.model.model import picture_paths
 
     pictures, loaded = picture_paths(paths), archfront.load(model)
-    table, count, skipped = csv.writer(sys.stdout, lineterminator="\n"), 0, []
+    count, skipped = 0, []
     for path, result in loaded.stream(pictures):
         if isinstance(result, Unreadable):
             print(f"Skipped {path}: {result}", file=sys.stderr)
@@ -41,8 +37,8 @@ def predict(
             print("," if count else '{"predictions": [', entry, sep="\n", end="")
         else:
             if not count:
-                table.writerow(["path", "label", "confidence"])
-            table.writerow([_inert(str(path)), _inert(label), f"{result.max():.4f}"])
+                print_row(["path", "label", "confidence"])
+            print_row([path, label, f"{result.max():.4f}"])
         count += 1
     if not count:
         raise InputError(
@@ -83,8 +79,3 @@ def export(model: o.ModelPath, out: Annotated[Path, Option(help="The new .onnx f
     out.parent.mkdir(parents=True, exist_ok=True)
     difference = export_onnx(loaded.saved, out, loaded.probabilities)
     print(f"Wrote {out}. It takes N x {loaded.saved.graph.image} bytes, and agrees with predict to {difference:.0e}.")
-
-
-def _inert(cell: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    return f"'{cell}" if FORMULA.match(cell) and not NUMBER.fullmatch(cell) else cell

@@ -1,0 +1,143 @@
+const INK = "#1c2430", MUTED = "#5d6878", GRID = "#e8ebf0", BLUE = "#2457c5", ORANGE = "#d9631e", GREY = "#9aa6b6";
+const COLOURS = [BLUE, ORANGE, "#12866b", "#9b4dca", "#c7356b", "#8a7100", "#1c9bc2", "#444c58"];
+const TRIAL_AXIS = "#";
+const byId = (id) => document.getElementById(id);
+const colourOf = (index) => COLOURS[index % COLOURS.length];
+
+// Plotly reads tags in its labels, and names come from the user.
+const inert = (text) => String(text).replace(/[&<>]/g, (sign) => ({ "&": "&amp;", "<": "&lt;", ">": "&gt;" })[sign]);
+const clipped = (text, most) => inert(text.length > most ? `${text.slice(0, most - 1)}…` : text);
+
+function axis({ label, unit, ticks }, more = {}) {
+  const title = { text: inert(unit ? `${label} (${unit})` : label), standoff: 10 };
+  return { title, tickformat: ticks, gridcolor: GRID, zeroline: false, automargin: true, exponentformat: "SI", ...more };
+}
+
+function plot(id, traces, layout) {
+  const usual = {
+    margin: { l: 10, r: 10, t: 10, b: 10 },
+    font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: MUTED },
+    hoverlabel: { bgcolor: "white", bordercolor: GREY, font: { color: INK } },
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+    hovermode: "closest",
+    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // a finger has to be able to scroll the page
+    showlegend: false,
+  };
+  return Plotly.react(id, traces, { ...usual, ...layout }, { displayModeBar: false, responsive: true, showTips: false });
+}
+
+function plotFront(drawn, [across, up], logarithmic, chosen) {
+  const alone = drawn.series.length === 1;
+  const axes = { ...drawn.axes, [TRIAL_AXIS]: { label: "trial", sign: 0 } };
+  const column = (series, name) => (name === TRIAL_AXIS ? series.numbers : series.values[name]);
+  const traces = drawn.series.flatMap((series, index) => {
+    const xs = column(series, across), ys = column(series, up), colour = colourOf(index);
+    const front = new Set(series.front), outside = new Set(series.outside);
+    const all = series.numbers.map((number, row) => ({ number, x: xs[row], y: ys[row] }));
+    const within = all.filter((point) => !outside.has(point.number));
+    const points = (name, some, marker, more = {}) => ({
+      name: alone ? name : clipped(series.name, 40), legendgroup: alone ? name : String(index), marker, mode: "markers",
+      x: some.map((point) => point.x), y: some.map((point) => point.y), customdata: some.map((point) => point.number),
+      hovertemplate: "trial %{customdata}<br>%{y}<br>%{x}<extra></extra>", showlegend: alone, ...more,
+    });
+    const faint = { color: alone ? GREY : colour, size: all.length > 1000 ? 4 : 7, opacity: alone ? 0.65 : 0.25 };
+    const aside = { hoverinfo: "skip", hovertemplate: null, showlegend: false };
+    return [
+      points("other trials", within.filter((point) => !front.has(point.number)), faint),
+      points("over a limit", all.filter((point) => outside.has(point.number)), { ...faint, symbol: "x" }),
+      points("steps", staircase(within, axes[across].sign || 1, axes[up].sign || 1), {},
+        { ...aside, mode: "lines", line: { color: colour, width: 1.5, shape: "hv" } }),
+      points("front", within.filter((point) => front.has(point.number)),
+        { color: colour, size: 11, line: { color: "white", width: 1.5 } }, { showlegend: true }),
+      points("chosen", all.filter((point) => point.number === chosen),
+        { color: ORANGE, size: 20, symbol: "circle-open", line: { width: 2.5 } }, aside),
+    ];
+  });
+  const scaled = (name) => {
+    const positive = name !== TRIAL_AXIS && drawn.series.every((series) => column(series, name).every((v) => v > 0));
+    return axis(axes[name], logarithmic && positive ? { type: "log", minorloglabels: "complete" } : { type: "linear" });
+  };
+  const uirevision = [across, up, logarithmic].join(); // a zoom outlasts the choice of a trial
+  return plot("front-plot", traces, { xaxis: scaled(across), yaxis: scaled(up), showlegend: true, uirevision });
+}
+
+// The points that no other beats on both axes, from the best across to the best up.
+function staircase(points, signAcross, signUp) {
+  let best = Infinity;
+  const sorted = [...points].sort((a, b) => signAcross * (a.x - b.x) || signUp * (a.y - b.y));
+  return sorted.filter((point) => signUp * point.y < best && ((best = signUp * point.y), true));
+}
+
+// One line for each search, through two columns of its rows.
+function plotLines(id, drawn, rowsOf, [across, up], xaxis, yaxis, shape = "linear") {
+  const traces = drawn.series.map((series, index) => {
+    const rows = rowsOf(series).filter((row) => row[across] !== null && row[up] !== null);
+    return {
+      name: clipped(series.name, 30), x: rows.map((row) => row[across]), y: rows.map((row) => row[up]),
+      mode: new Set(rows.map((row) => row[across])).size > 1 ? "lines" : "markers",
+      line: { color: colourOf(index), width: 2, shape }, hovertemplate: "%{y} at %{x}<extra></extra>",
+    };
+  });
+  byId(id).closest(".card").hidden = traces.every((trace) => !trace.x.length);
+  return plot(id, traces, { xaxis: axis(xaxis, { rangemode: "tozero" }), yaxis: axis(yaxis), showlegend: traces.length > 1 });
+}
+
+function plotCurve(id, curve) {
+  const line = (name, column, color, more) => {
+    const rows = curve.filter((row) => row[column] !== null);
+    const mode = rows.length > 1 ? "lines" : "markers";
+    return { name, mode, x: rows.map((row) => row[1]), y: rows.map((row) => row[column]), line: { color, width: 2 }, ...more };
+  };
+  const traces = [line("training loss", 2, BLUE), line("validation error", 3, ORANGE, { yaxis: "y2" })];
+  const beside = { overlaying: "y", side: "right", showgrid: false, tickmode: "auto", visible: traces[1].x.length > 1 };
+  return plot(id, beside.visible ? traces : traces.slice(0, 1), {
+    xaxis: axis({ label: "epochs" }), yaxis: axis({ label: "training loss" }),
+    yaxis2: axis({ label: "validation error", ticks: ".3~%" }, beside), showlegend: beside.visible,
+  });
+}
+
+// A square of cells from -1 (blue) to 1 (orange). Text and names are written only where they have the room.
+function plotMatrix(id, names, shades, texts, hints, titles = ["", ""]) {
+  const { clientWidth, clientHeight } = byId(id);
+  const cell = (Math.min(clientWidth, clientHeight) - 100) / names.length;
+  const places = names.map((_, place) => place), named = places.filter((place) => place % Math.ceil(11 / cell) === 0);
+  const ticktext = named.map((place) => clipped(names[place], clientWidth < 500 ? 11 : 22));
+  const side = { tickvals: named, ticktext, showgrid: false, ticks: "" };
+  const trace = {
+    type: "heatmap", x: places, y: places, z: shades, zmin: -1, zmax: 1, showscale: false,
+    colorscale: [[0, BLUE], [0.5, "#f6f7f9"], [1, ORANGE]], xgap: cell > 10 ? 2 : 0, ygap: cell > 10 ? 2 : 0,
+    text: texts, texttemplate: cell >= 17 ? "%{text}" : "", textfont: { size: clientWidth < 500 ? 8 : 11 },
+    customdata: hints, hovertemplate: "%{customdata}<extra></extra>",
+  };
+  return plot(id, [trace], {
+    xaxis: axis({ label: titles[0] }, { ...side, tickangle: -45 }),
+    yaxis: axis({ label: titles[1] }, { ...side, autorange: "reversed" }),
+  });
+}
+
+function plotConfusion({ classes, counts, images }) {
+  const cells = (content) => counts.map((row, truth) => row.map((count, guess) => content(count, truth, guess)));
+  // The root lets a mistake in one image of fifty show.
+  const shades = cells((count, truth, guess) => (truth === guess ? -1 : 1) * Math.sqrt(count / (images[truth] || 1)));
+  const hints = cells((count, truth, guess) => `${inert(classes[truth])} taken for ${inert(classes[guess])}: ${count}`);
+  return plotMatrix("confusion-plot", classes, shades, cells((count) => String(count || "")), hints, ["predicted", "true"]);
+}
+
+function plotCorrelations({ names, matrix }) {
+  const cells = (content) => matrix.map((row, a) => row.map((value, b) => (a === b ? null : content(value, a, b))));
+  const hints = cells((value, a, b) => `${inert(names[a])} and ${inert(names[b])}: ${value}`);
+  const texts = cells((value) => value.toFixed(2).replace("0.", ".")).map((row) => row.map((text) => text ?? ""));
+  return plotMatrix("correlation-plot", names, cells((value) => value), texts, hints);
+}
+
+function plotComponents(components) {
+  const x = [components.map(([part]) => part), components.map(([, name]) => inert(name))];
+  const counts = (name, column, more) => ({ name, x, y: components.map((row) => row[column]), ...more });
+  const traces = [
+    counts("all trials", 2, { type: "bar", marker: { color: "#c5cedb" } }),
+    counts("top ten", 3, { type: "bar", marker: { color: ORANGE } }),
+    counts("top ten by chance", 4, { mode: "markers", marker: { symbol: "line-ew", size: 26, line: { color: INK, width: 2.5 } } }),
+  ];
+  const layout = { barmode: "overlay", showlegend: true, xaxis: { automargin: true }, yaxis: axis({ label: "occurrences" }) };
+  return plot("component-plot", traces, layout);
+}

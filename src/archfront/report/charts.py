@@ -1,0 +1,80 @@
+"""The data that the page's script draws from."""
+
+from itertools import chain
+from typing import Any
+
+from archfront.networks.graph import Graph
+from archfront.report import commands, designs, formats, progress
+from archfront.report.diagram import diagram
+from archfront.report.findings import Findings
+from archfront.report.records import Record
+
+Json = dict[str, Any]
+
+MOST_DRAWN_NODES = 150_000  # in all networks together: those of about 1,000 trials of the thesis's spaces
+MOST_CURVE_POINTS = 100
+
+
+def axes(record: Record) -> Json:
+    return {name: {**formats.axis(record, name)._asdict(), "sign": record.sign(name)} for name in record.measures}
+
+
+def series(findings: Findings) -> Json:
+    """What a page shows of a record beside others."""
+    record = findings.record
+    return {
+        "name": record.name,
+        "numbers": [trial.number for trial in record.complete],
+        "values": {name: [_short(t.values[name]) for t in record.complete] for name in record.measures},
+        "front": [trial.number for trial in record.front],
+        "outside": [trial.number for trial in record.complete if not record.allows(trial)],
+        "steps": progress.steps(record, findings.reference),
+        "finalCurve": _final_curve(record),
+    }
+
+
+def details(record: Record) -> Json:
+    """What the page shows of a chosen trial, or of the final model."""
+    built, room = designs.builder(record), MOST_DRAWN_NODES
+    shown: Json = {}
+    for trial in chain(record.front, record.ranked):  # the networks that matter most are drawn first
+        if str(trial.number) not in shown:
+            graph = built(trial.config) if room > 0 else None
+            room -= len(graph.nodes) if graph else 0
+            shown[str(trial.number)] = _detail(record, trial.config, trial.values, trial.curve, graph) | {
+                "note": trial.reason,
+                "undrawn": room <= 0 and not graph,
+                "command": record.run and commands.on_run("train", record.run, "--trial", str(trial.number)),
+            }
+    if record.run and (model := record.run.model):
+        values = {name: model[name] for name in ("parameters", "macs", "latency")} | {"time": model["seconds"]}
+        config = model.get("config", {})
+        shown["final"] = _detail(record, config, values, _final_curve(record), built(config))
+    return shown
+
+
+def _detail(record: Record, config: Json, values: Json, curve: list[list[Any]], graph: Graph | None) -> Json:
+    names = [name for name in dict.fromkeys([*record.measures, "latency"]) if name in values]
+    return {
+        "config": {name: formats.setting(value) for name, value in config.items()},
+        "values": [[formats.axis(record, n).label, formats.measured(record, n, values[n])] for n in names],
+        "curve": _thinned(curve),
+        "diagram": graph and diagram(graph),
+    }
+
+
+def _final_curve(record: Record) -> list[list[Any]]:
+    """A model that was not trained again is a trial as it stands."""
+    if not record.run or not (model := record.run.model):
+        return []
+    own = (trial.curve for trial in record.complete if trial.number == model["trial"])
+    return _thinned((record.run.database.fact("final_curve") or []) if model.get("retrained") else next(own, []))
+
+
+def _thinned(curve: list[list[Any]]) -> list[list[Any]]:
+    stride = 1 + len(curve) // MOST_CURVE_POINTS
+    return [[value and float(f"{value:.4g}") for value in point] for point in curve[::-stride][::-1]]
+
+
+def _short(value: float) -> float:
+    return float(f"{value:.7g}")

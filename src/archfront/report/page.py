@@ -1,0 +1,89 @@
+"""The report: one HTML file that holds its own style, script and data, and asks the network for nothing."""
+
+import base64
+import gzip
+import json
+from collections.abc import Sequence
+from importlib.metadata import distribution, version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from archfront.model.saved import write_whole
+from archfront.report import charts, commands, formats, influence, mistakes, progress, rules, sections
+from archfront.report.components import block_components
+from archfront.report.findings import Findings, analysed
+from archfront.report.records import of_run
+from archfront.runs.run import Run
+
+REPORT_FILE = "report.html"
+ASSETS = Path(__file__).parent / "assets"
+PLOTLY = "plotly/package_data/plotly.min.js"  # read as a file: importing plotly for it would take longer
+
+
+def write_report(run: Run, path: Path) -> None:
+    write_whole(path, page(analysed([of_run(run)])))
+
+
+def page(findings: Sequence[Findings], pictures: bool = True) -> bytes:
+    """The report on one record, or the comparison of several."""
+    record = findings[0].record
+    drawn = {
+        "objectives": record.objectives,
+        "quality": record.quality,
+        "axes": charts.axes(record),
+        "series": [charts.series(each) for each in findings],
+    }
+    if len(findings) > 1:
+        read = (each.record.run and each.record.run.database.fact("data") for each in findings)
+        datas = {(data.get("fingerprint"), data.get("request", {}).get("seed")) for data in read if data}
+        return _rendered("comparison.html", drawn, compared=findings, different_data=len(datas) > 1)
+    run = record.run
+    facts = {name: run and run.database.fact(name) for name in ("data", "model", "test_predictions", "mistakes")}
+    predictions = facts["test_predictions"] or []
+    drawn |= {
+        "details": charts.details(record),
+        "chosen": record.ranked[0].number if record.ranked else None,
+        "confusion": mistakes.confusion(predictions)._asdict() if predictions else None,
+        "components": block_components(record),
+        "correlations": sections.correlation_matrix(findings[0]),
+    }
+    return _rendered(
+        "report.html",
+        drawn,
+        findings=findings[0],
+        record=record,
+        run=run,
+        data=facts["data"],
+        model=facts["model"],
+        pictures=(facts["mistakes"] or []) if pictures else [],
+        withheld=bool(facts["mistakes"]) and not pictures,
+        pairs=mistakes.confused_pairs(predictions),
+        causes=progress.failure_causes(record),
+    )
+
+
+def _rendered(template: str, drawn: dict[str, Any], **context: Any) -> bytes:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(ASSETS),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {f.__name__: f for f in (formats.number, formats.count, formats.percent, formats.duration)}
+    environment.filters |= {"setting": formats.setting, "thousands": "{:,}".format}
+    environment.globals |= {"commands": commands, "formats": formats, "sections": sections}
+    # Packed, the trials take a fraction of the room, and no text in them can end the script that holds them.
+    packed = gzip.compress(json.dumps(drawn, separators=(",", ":"), default=float).encode(), 4, mtime=0)
+    text = environment.get_template(template).render(
+        context,
+        drawn=drawn,
+        packed=base64.b64encode(packed).decode(),
+        plotly=distribution("plotly").locate_file(PLOTLY).read_text("utf-8"),
+        version=version("archfront"),
+        least_for_rules=rules.LEAST_TRIALS,
+        least_for_importance=influence.LEAST_TRIALS,
+    )
+    return text.encode(errors="backslashreplace")  # a file's name need not be valid text

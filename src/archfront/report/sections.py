@@ -1,0 +1,88 @@
+"""The analyses, cut to what the page's sections show."""
+
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from archfront.report import contrasts, influence
+from archfront.report.features import Feature
+from archfront.report.findings import Findings
+from archfront.report.records import Record
+
+MOST_CORRELATED = 12
+MOST_OPTIONS = 9
+PHASES = ("reading", "searching", "training", "testing")
+
+
+class Panel(NamedTuple):
+    """One feature in the good trials and in the bad ones."""
+
+    name: str
+    options: list[tuple[str, float, float]]  # of a choice, with their shares in each group
+    boxes: list[tuple[contrasts.Box, contrasts.Box] | None]  # of a number: as it is, and as places from 0 to 100
+    ends: tuple[float, float] = (0, 1)
+    logarithmic: bool = False
+
+
+def phases(record: Record) -> dict[str, float]:
+    """Where the time went, in seconds. Without the run's own account, as far as its trials and its model tell."""
+    if not record.run:
+        return {}
+    if not (seconds := record.run.database.fact("phases")):
+        times = [time for trial in record.trials for time in (trial.started, trial.finished) if time is not None]
+        model, total = record.run.model, record.run.database.fact("seconds")
+        marks = [0, min(times), max(times)] if times else []
+        if marks and model and total:
+            marks += [marks[-1] + (model["seconds"] if model.get("retrained") else 0), total]
+        seconds = {name: end - start for name, (start, end) in zip(PHASES, pairwise(marks), strict=False)}
+    return {name: seconds[name] for name in PHASES if seconds.get(name, 0) > 0}
+
+
+def by_relevance(findings: Findings) -> list[Feature]:
+    """The parameters that vary: those with a rule first, then by their importance."""
+    record, ruled = (
+        findings.record,
+        {rule.feature for rule in findings.rules if rule.measure == findings.record.quality},
+    )
+    shares = findings.importance.get(record.quality) or max(findings.importance.values(), key=len)
+    varying = [feature for feature in findings.parameters if feature.varies]
+    return sorted(varying, key=lambda feature: (feature.name not in ruled, -shares.get(feature.name, 0)))
+
+
+def panel(feature: Feature, good: contrasts.Mask) -> Panel:
+    if feature.options:
+        shares = zip(feature.options, *(contrasts.option_shares(feature, side) for side in (good, ~good)), strict=True)
+        return Panel(feature.name, sorted(shares, key=lambda row: -row[1] - row[2])[:MOST_OPTIONS], [])
+    low, high = float(np.nanmin(feature.values)), float(np.nanmax(feature.values))
+    # Only where an even scale would press most trials into its first tenth.
+    logarithmic = bool(0 < low < high / 30 and np.nanmedian(feature.values) < high / 10)
+    scale: Any = np.log if logarithmic else np.asarray
+
+    def placed(box: contrasts.Box) -> contrasts.Box:
+        return contrasts.Box(*np.interp(scale(box), scale([low, high]), [0, 100]).round(1).tolist())
+
+    boxes = (contrasts.box(feature.values[side]) for side in (good, ~good))
+    return Panel(feature.name, [], [box and (box, placed(box)) for box in boxes], (low, high), logarithmic)
+
+
+def correlation_matrix(findings: Findings) -> dict[str, Any] | None:
+    """Of the results, and the numeric features that go with the quality measure most closely."""
+    record = findings.record
+    names = dict.fromkeys([record.quality, *record.objectives])
+    results = [Feature(name, np.array([t.values[name] for t in record.complete], float)) for name in names]
+    results = [result for result in results if result.varies]
+    numeric = [feature for feature in findings.parameters + findings.derived if feature.varies and not feature.options]
+    if len(record.complete) < influence.LEAST_TRIALS or not results or not numeric:
+        return None
+    everything = results + numeric
+    matrix = influence.correlations(everything)
+    closest = len(results) + np.argsort(-np.abs(matrix[0, len(results) :]), kind="stable")[:MOST_CORRELATED]
+    shown = [*range(len(results)), *closest]
+    return {"names": [everything[n].name for n in shown], "matrix": matrix[np.ix_(shown, shown)].round(2).tolist()}
+
+
+def searched_range(parameter: dict[str, Any]) -> str:
+    if "options" in parameter:
+        return ", ".join(map(str, parameter["options"]))
+    return f"{parameter['low']:.4g} to {parameter['high']:.4g}" + (", logarithmic" if parameter.get("log") else "")
