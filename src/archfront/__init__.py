@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from archfront.model.model import Model
     from archfront.runs.run import Run
 
-__all__ = ["InputError", "SearchError", "load", "search"]
+__all__ = ["InputError", "SearchError", "load", "resume", "search"]
 
 # The imports wait inside the functions, so that `archfront.optimize` and the command start without them.
 
@@ -35,29 +35,62 @@ def search(
     image_size: int | tuple[int, int] | None = None,
     device: str = "auto",
     workers: int | None = None,
+    cluster: Any = None,
     progress: bool = True,
     **hints: Any,
 ) -> "Run":
     """Search networks for `data`: a path, a pair (images, labels), or a sequence of (image, label).
 
-    The options are those of `archfront search`; a `budget` given as a number is seconds. `hints` are `include`,
-    `exclude`, `image_column`, `label_column`, `group_column` and `group_by`.
+    The options are those of `archfront search`; a `budget` given as a number is seconds, and `cluster` may be a
+    Dask client. `hints` are `include`, `exclude`, `image_column`, `label_column`, `group_column` and `group_by`.
     """
     started = time.monotonic()
     from archfront.cli.progress import displayed
     from archfront.data.dataset import Request
     from archfront.data.listing import Hints
     from archfront.searching import search as searching
+    from archfront.searching.crew import Resources
     from archfront.searching.durations import budget_seconds
-    from archfront.searching.workshop import Resources, room_for
+    from archfront.searching.orders import Options
+    from archfront.searching.workshop import room_for
 
     seconds = budget_seconds(budget, counted=trials is not None)
     size = [image_size] if isinstance(image_size, int) else image_size
     request = Request(data, test, Hints(**hints), size, seed, room=room_for(seconds))
-    options = searching.Options(space, objectives, limits, optimizer, trials, epochs, flip)
+    options = Options(space, objectives, limits, optimizer, trials, epochs, flip, seconds)
     with displayed(progress) as observer:
-        resources = Resources(seconds, device, workers, started)
+        resources = Resources(device, workers, cluster, started)
         return searching.search(request, options, resources, None if out is None else Path(out), observer)
+
+
+def resume(
+    run: str | os.PathLike[str],
+    *,
+    budget: str | float | timedelta | None = None,
+    trials: int | None = None,
+    data: Any = None,
+    test: Any = None,
+    device: str | None = None,
+    workers: int | None = None,
+    cluster: Any = None,
+    progress: bool = True,
+) -> "Run":
+    """Finish an interrupted search, after adding `budget` and `trials` to it.
+
+    `data` and `test` are needed if they have moved, or came from memory.
+    """
+    started = time.monotonic()
+    from archfront.cli.progress import displayed
+    from archfront.runs.run import Run
+    from archfront.searching import search as searching
+    from archfront.searching.crew import Resources
+    from archfront.searching.durations import parse_budget
+
+    opened, seconds = Run(run), None if budget is None else parse_budget(budget)
+    with displayed(progress) as observer:
+        resources = Resources(device or "", workers, cluster, started)
+        searching.resume(opened, seconds, trials, data, test, resources, observer)
+    return opened
 
 
 def load(path: str | os.PathLike[str], device: str = "cpu") -> "Model":

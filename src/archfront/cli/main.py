@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 for command in (
     training.search,
+    training.resume,
     looking.show,
     reporting.report,
     predicting.predict,
@@ -41,5 +42,5 @@ def main() -> None:
     try:
         app(prog_name="archfront", obj=started)
     except (InputError, SearchError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

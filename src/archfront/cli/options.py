@@ -33,7 +33,14 @@ TrialNumber = Annotated[int | None, Option("--trial", help="Which trial of the r
 Seed = Annotated[int, Option(help="Seeds the splits, the proposals and the training.")]
 
 Device = Annotated[str, Option(help="cpu, cuda, cuda:N or mps.", rich_help_panel=MACHINE_PANEL)]
-Workers = Annotated[int | None, Option(help="How many trials run at once.", rich_help_panel=MACHINE_PANEL)]
+Workers = Annotated[
+    int | None,
+    Option(help="How many trials run at once; on a cluster, per Dask worker.", rich_help_panel=MACHINE_PANEL),
+]
+
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Train on this Dask scheduler's workers.", rich_help_panel=MACHINE_PANEL)
+]
 
 OtherData = Annotated[str | None, Option("--data", help="By default the run's own.", rich_help_panel=DATA_PANEL)]
 Test = Annotated[str | None, Option(help="Other data to use as the test split.", rich_help_panel=DATA_PANEL)]

@@ -2,7 +2,6 @@
 
 import math
 import shlex
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
@@ -13,8 +12,10 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from archfront.cli import text
+from archfront.errors import SearchError
 from archfront.runs.database import Trial
 from archfront.runs.run import Run
+from archfront.searching.clock import Clock
 from archfront.searching.observer import Observer
 from archfront.training.outcome import CurvePoint
 
@@ -25,12 +26,12 @@ class Display(Observer):
     def __init__(self, console: Console) -> None:
         self.run: Run | None = None
         self._console, self._live = console, console.is_terminal or console.is_jupyter
-        self._deadline = math.inf
+        self._clock = Clock(math.inf)
         self._phase = self._detail = self._front = ""
         self._reading: tuple[int, int] | None = None
 
-    def began(self, deadline: float) -> None:
-        self._deadline = deadline
+    def began(self, clock: Clock) -> None:
+        self._clock = clock
 
     def phase(self, name: str) -> None:
         self._phase, self._reading = name, None
@@ -68,13 +69,13 @@ class Display(Observer):
             self.remark(self._headline())
 
     def _headline(self) -> str:
-        left = self._deadline - time.monotonic()
+        left = self._clock.left
         clock = f"[{timedelta(seconds=round(max(left, 0)))} left] " if left < 1e9 else ""
         return clock + ": ".join(filter(None, [self._phase, self._detail]))
 
 
 @contextmanager
-def displayed(show: bool = True) -> Iterator[Observer]:
+def displayed(show: bool = True, cluster: str | None = None) -> Iterator[Observer]:
     if not show:
         yield Observer()
         return
@@ -91,8 +92,22 @@ def displayed(show: bool = True) -> Iterator[Observer]:
         ):
             yield display
     except KeyboardInterrupt:
-        kept = (
-            f" The finished trials are kept: archfront show {shlex.quote(str(display.run.path))}" if display.run else ""
-        )
-        display.remark("Stopped." + kept)
+        display.remark("\n".join(["Stopped.", *_front_lines(display.run), *_way_on(display.run, cluster)]))
         raise
+    except (OSError, SearchError) as error:
+        for line in _way_on(display.run, cluster):
+            error.add_note(line)
+        raise
+
+
+def _front_lines(run: Run | None) -> list[str]:
+    if run and run.database.path.exists() and (front := run.front):
+        return ["Front so far:", text.trial_table(front, run.objectives)]
+    return []
+
+
+def _way_on(run: Run | None, cluster: str | None) -> list[str]:
+    if not (run and run.database.path.exists()):
+        return []
+    command = ["archfront", "resume", str(run.path), *(["--cluster", cluster] if cluster else [])]
+    return [f"Nothing that was finished is lost. To go on: {shlex.join(command)}"]

@@ -80,24 +80,26 @@ def model_lines(model: dict[str, Any]) -> list[str]:
     return lines
 
 
-def next_steps(folder: Path) -> list[str]:
-    return [f"\nSaved in {folder}, with model.onnx. Next:", f"  archfront predict {shlex.quote(str(folder))} PICTURES"]
+def next_steps(folder: Path, files: str = "model.onnx") -> list[str]:
+    return [f"\nSaved in {folder}, with {files}. Next:", f"  archfront predict {shlex.quote(str(folder))} PICTURES"]
 
 
 def _run_lines(run: "Run", trials: Sequence["Trial"]) -> list[str]:
     states = ", ".join(f"{count} {state}" for state, count in Counter(trial.state for trial in trials).items())
     lines = [f"Trials: {states or 'none yet'}"]
-    if "balanced_error" in run.objectives:
-        imbalance = run.database.fact("data")["imbalance"]
-        lines.append(f"Classes differ in size by {imbalance:.0f} to 1. Networks are judged by balanced_error.")
+    if "balanced_error" in run.objectives and (data := run.database.fact("data")):
+        lines.append(f"Classes differ in size by {data['imbalance']:.0f} to 1. Networks are judged by balanced_error.")
     if front := run.front_of(trials):
         lines += ["\nPareto front, on the validation split:", trial_table(front, run.objectives)]
-    return [*lines, "", *(model_lines(model) if (model := run.model) else ["There is no final model."])]
+    lines += ["", *(model_lines(model) if (model := run.model) else ["There is no final model yet."])]
+    if not run.finished and not run.is_being_written:
+        lines.append(f"The search was interrupted. To go on: archfront resume {shlex.quote(str(run.path))}")
+    return lines
 
 
 def search_summary(run: "Run") -> str:
     skipped = skipped_lines(run.database.fact("data")["skipped"])
-    return "\n".join([*skipped, *_run_lines(run, run.trials), *next_steps(run.path)])
+    return "\n".join([*skipped, *_run_lines(run, run.trials), *next_steps(run.path, "model.onnx and report.html")])
 
 
 def run_listing(run: "Run", trials: Sequence["Trial"]) -> str:

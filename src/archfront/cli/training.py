@@ -31,22 +31,50 @@ def search(
     group_by: o.GroupBy = None,
     device: o.Device = "auto",
     workers: o.Workers = None,
+    cluster: o.Cluster = None,
 ) -> None:
     """Search networks for labelled images, and train the best one."""
     from archfront.cli.progress import displayed
     from archfront.data.dataset import Request
     from archfront.data.listing import Hints
     from archfront.searching import search as searching
+    from archfront.searching.crew import Resources
     from archfront.searching.durations import budget_seconds
-    from archfront.searching.workshop import Resources, room_for
+    from archfront.searching.orders import Options
+    from archfront.searching.workshop import room_for
 
     seconds = budget_seconds(budget, counted=trials is not None)
     hints = Hints(include or (), exclude or (), image_column, label_column, group_column, group_by)
     request = Request(data, test, hints, o.parse_size(image_size), seed, room=room_for(seconds))
-    options = searching.Options(space, objectives, limits or (), optimizer, trials, epochs, not no_flip)
-    with displayed() as observer:
-        run = searching.search(request, options, Resources(seconds, device, workers, context.obj), out, observer)
+    options = Options(space, objectives, limits or (), optimizer, trials, epochs, not no_flip, seconds)
+    with displayed(cluster=cluster) as observer:
+        run = searching.search(request, options, Resources(device, workers, cluster, context.obj), out, observer)
     print(text.search_summary(run))
+
+
+def resume(
+    context: Context,
+    path: o.RunPath,
+    budget: Annotated[str | None, Option(help="Time to add, as 90s, 10m or 2h.")] = None,
+    trials: Annotated[int | None, Option(help="Trials to add. Without --budget there is then no deadline.")] = None,
+    data: Annotated[str | None, Option(help="Where the data is now, if it has moved.")] = None,
+    test: Annotated[str | None, Option(help="Where the search's --test is now.")] = None,
+    device: Annotated[str, Option(help="By default the search's own.", rich_help_panel=o.MACHINE_PANEL)] = "",
+    workers: o.Workers = None,
+    cluster: o.Cluster = None,
+) -> None:
+    """Finish an interrupted search, or add time or trials to one."""
+    from archfront.cli.progress import displayed
+    from archfront.runs.run import Run
+    from archfront.searching import search as searching
+    from archfront.searching.crew import Resources
+    from archfront.searching.durations import parse_budget
+
+    run, seconds = Run(path), None if budget is None else parse_budget(budget)
+    with displayed(cluster=cluster) as observer:
+        resources = Resources(device, workers, cluster, context.obj)
+        resumed = searching.resume(run, seconds, trials, data, test, resources, observer)
+    print(text.search_summary(run) if resumed else f"{path} is finished. Add to it with --budget or --trials.")
 
 
 def train(
@@ -70,22 +98,24 @@ def train(
     group_by: o.GroupBy = None,
     device: o.Device = "auto",
     workers: Annotated[int | None, Option(hidden=True)] = None,  # one network takes one worker, with every core
+    cluster: o.Cluster = None,
 ) -> None:
     """Train one network fully, at its own size, on the run's data or on other data."""
     from archfront.cli.progress import displayed
     from archfront.data.dataset import Request
     from archfront.data.listing import Hints
+    from archfront.searching.crew import Resources
     from archfront.searching.durations import budget_seconds, parse_budget
     from archfront.searching.full_training import train_fully
     from archfront.searching.origins import origin_of
-    from archfront.searching.workshop import Resources
 
     hints = Hints(include or (), exclude or (), image_column, label_column, group_column, group_by)
     origin = origin_of(source, trial, Request(data, test, hints, o.parse_size(image_size), seed))
     origin = origin.without_flips() if no_flip else origin
-    resources = Resources(budget_seconds(budget, counted=epochs is not None), device, workers, context.obj)
+    seconds, period = budget_seconds(budget, counted=epochs is not None), parse_budget(checkpoint_every)
+    resources = Resources(device, workers, cluster, context.obj)
     with displayed() as observer:
-        folder, facts = train_fully(origin, epochs, seed, resources, out, observer, parse_budget(checkpoint_every))
+        folder, facts = train_fully(origin, epochs, seconds, seed, resources, out, observer, period)
     print("\n".join([*text.model_lines(facts), *text.next_steps(folder)]))
 
 
@@ -113,21 +143,24 @@ def tune(
     group_by: o.GroupBy = None,
     device: o.Device = "auto",
     workers: o.Workers = None,
+    cluster: o.Cluster = None,
 ) -> None:
     """Search the training schedule of one network, as a new run."""
     from archfront.cli.progress import displayed
     from archfront.data.dataset import Request
     from archfront.data.listing import Hints
     from archfront.searching import search as searching
+    from archfront.searching.crew import Resources
     from archfront.searching.durations import budget_seconds
+    from archfront.searching.orders import Options
     from archfront.searching.origins import origin_of
-    from archfront.searching.workshop import Resources
 
     hints = Hints(include or (), exclude or (), image_column, label_column, group_column, group_by)
     origin = origin_of(source, trial, Request(data, test, hints, o.parse_size(image_size), seed))
-    options = searching.Options(space, objectives, (), optimizer, trials, epochs, not no_flip)
-    resources = Resources(budget_seconds(budget, counted=trials is not None), device, workers, context.obj)
-    with displayed() as observer:
+    seconds = budget_seconds(budget, counted=trials is not None)
+    options = Options(space, objectives, (), optimizer, trials, epochs, not no_flip, seconds)
+    resources = Resources(device, workers, cluster, context.obj)
+    with displayed(cluster=cluster) as observer:
         run = searching.tune(origin, options, seed, resources, out, observer)
     print(text.search_summary(run))
 

@@ -1,7 +1,5 @@
 """A model's score on labelled images that it has not seen."""
 
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +9,7 @@ from archfront.data.decoding import decode_all
 from archfront.data.listing import Hints, Progress, Skipped
 from archfront.data.lookalikes import digests
 from archfront.data.pictures import resized
+from archfront.data.scratch import scratch_folder
 from archfront.data.sources import list_source
 from archfront.errors import InputError
 from archfront.model.model import Model
@@ -21,8 +20,8 @@ CHUNK_IMAGES = 512
 
 def evaluate(model: Model, source: Any, hints: Hints, progress: Progress) -> Score:
     saved = model.saved
-    with tempfile.TemporaryDirectory(prefix="archfront-", ignore_cleanup_errors=True) as scratch:
-        listing = list_source(source, hints, Path(scratch), progress)
+    with scratch_folder() as scratch:
+        listing = list_source(source, hints, scratch, progress)
         entries = scored_entries(listing)
         labels = dict.fromkeys(entry.label for entry in entries)
         if not labels.keys() & set(saved.classes):
@@ -30,7 +29,7 @@ def evaluate(model: Model, source: Any, hints: Hints, progress: Progress) -> Sco
                 f"none of the data's classes ({', '.join(list(labels)[:5]) or 'it has none'}) is one of the model's "
                 f"({', '.join(saved.classes[:5])}): name them as in the training data"
             )
-        images, _, faults = decode_all(entries, saved.format, False, Path(scratch), progress)
+        images, _, faults = decode_all(entries, saved.format, False, scratch, progress)
         readable = np.setdiff1d(np.arange(len(entries)), list(faults))
         rows = readable[~np.isin(digests(images)[readable], saved.seen)]
         if not len(rows):

@@ -51,7 +51,7 @@ def export_onnx(
     if not difference <= TOLERANCE:
         raise SearchError(
             f"onnxruntime and the model differ by {difference:.2g} in a probability, so {path} was not written. "
-            "The model itself is whole, and `archfront predict` can use it"
+            "The model itself is whole"
         )
     write_whole(path, content)
     return difference

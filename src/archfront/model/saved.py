@@ -1,7 +1,9 @@
-"""A trained model as data: a folder with `model.json` and `weights.safetensors`. Loading it runs no code."""
+"""A trained model as data: a folder with `model.json` and a safetensors file. Loading it runs no code."""
 
+import hashlib
 import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,7 +21,7 @@ from archfront.training.outcome import Weights
 
 FORMAT_VERSION = 1
 DESCRIPTION = "model.json"
-WEIGHTS = "weights.safetensors"
+WEIGHTS = "weights-{:.16}.safetensors"
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,11 @@ class SavedModel:
         return decode(self.format.read(picture), self.graph.image)
 
     def save(self, folder: Path) -> None:
+        """The weights are named after their hash, so an earlier model here is whole until the description changes."""
+        content = safetensors.numpy.save(self.weights | {"seen": self.seen})
         description = {
             "format_version": FORMAT_VERSION,
+            "weights_sha256": hashlib.sha256(content).hexdigest(),
             "classes": self.classes,
             "decoded_shape": self.format.shape,
             "levels": self.format.levels,
@@ -47,8 +52,10 @@ class SavedModel:
             "graph": self.graph.to_json(),
         }
         folder.mkdir(parents=True, exist_ok=True)
-        write_whole(folder / WEIGHTS, safetensors.numpy.save(self.weights | {"seen": self.seen}))
+        write_whole(own := folder / WEIGHTS.format(description["weights_sha256"]), content)
         write_whole(folder / DESCRIPTION, json.dumps(description, indent=1).encode())
+        for stale in {*folder.glob(WEIGHTS.format("?" * 16)), *folder.glob(".weights-*.partial")} - {own}:
+            stale.unlink()
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "SavedModel":
@@ -56,13 +63,16 @@ class SavedModel:
         folder = next((f for f in (Path(path), Path(path, "model")) if (f / DESCRIPTION).is_file()), None)
         if folder is None:
             if Path(path, "run.db").is_file():
-                raise InputError(f"the run {path} has no final model: `archfront train {path}` trains its best network")
+                raise InputError(f"the run {path} has no final model yet: `archfront resume {path}` finishes it")
             raise InputError(f"{path} is not a model: give a run's folder, or a folder that holds {DESCRIPTION}")
         try:
             description = json.loads((folder / DESCRIPTION).read_bytes())
             if (version := description["format_version"]) > FORMAT_VERSION:
                 raise InputError(f"{folder} has the newer format version {version}: upgrade archfront")
-            weights = safetensors.numpy.load_file(folder / WEIGHTS)
+            content = (folder / WEIGHTS.format(bytes.fromhex(description["weights_sha256"]).hex())).read_bytes()
+            if hashlib.sha256(content).hexdigest() != description["weights_sha256"]:
+                raise ValueError("the weights have changed")
+            weights = safetensors.numpy.load(content)
             graph, seen = Graph.from_json(description["graph"]), weights.pop("seen")
             if graph.parameters > sum(array.size for array in weights.values()):
                 raise ValueError("the weights do not fit the graph")
@@ -84,5 +94,14 @@ def write_whole(path: Path, content: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        raise OSError(f"cannot write {path} ({error.strerror}): check the room and the rights there") from None
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
+    with suppress(OSError):  # the new name must outlast a power cut too; Windows cannot open a folder
+        descriptor = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,7 +1,9 @@
-"""SMS-MIP-EGO: an optimiser for expensive functions of mixed parameters with several objectives."""
+"""An optimiser for expensive functions of mixed parameters, with one objective or several."""
 
+from archfront.optimize.loop import minimize
 from archfront.optimize.optimizer import Exhausted, Optimizer, Trial
-from archfront.optimize.space import Choice, Config, Integer, Real, Space
+from archfront.optimize.parameters import Choice, Integer, Real
+from archfront.optimize.space import Config, Space
 from archfront.optimize.tuning import Tuning
 
-__all__ = ["Choice", "Config", "Exhausted", "Integer", "Optimizer", "Real", "Space", "Trial", "Tuning"]
+__all__ = ["Choice", "Config", "Exhausted", "Integer", "Optimizer", "Real", "Space", "Trial", "Tuning", "minimize"]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import moocore
 import numpy as np
 
-from archfront.optimize.space import Floats
+from archfront.optimize.parameters import Floats
 
 
 def front_rows(values: Floats | Sequence[Sequence[float]]) -> list[int]:

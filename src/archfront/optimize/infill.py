@@ -1,63 +1,175 @@
-"""What a candidate is worth, under forests fitted to the trials so far."""
+"""What a candidate is worth, under surrogates fitted to the trials so far."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
+import moocore
 import numpy as np
 
+from archfront.optimize.belief import Belief
 from archfront.optimize.forest import Forest
-from archfront.optimize.improvement import expected_improvement
+from archfront.optimize.fronts import front_rows
+from archfront.optimize.gaussian import GaussianProcess, X
+from archfront.optimize.improvement import ExpectedGain
+from archfront.optimize.parameters import Floats
 from archfront.optimize.smetric import optimism, s_metric
-from archfront.optimize.space import Floats, Space
+from archfront.optimize.space import Config, Space
 from archfront.optimize.tuning import Tuning
 
-Criterion = Callable[[Floats], Floats]
+Predictor = Callable[[Floats], Belief]
+
+MOST_KNOWN = 400  # trials that a Gaussian process is given
+CAUTION = 1.28  # deviations added to a predicted cost, so that it holds nine times in ten
+MARGIN = 0.1  # of the reference point beyond the front, so that extending an end of the front earns
+
+
+@dataclass(frozen=True)
+class Aims:
+    objectives: tuple[str, ...]
+    limits: Mapping[str, float]
+    exact: Mapping[str, Callable[[Config], float]]
+    cost: str | None
+
+    @property
+    def measures(self) -> list[str]:
+        return list(dict.fromkeys([*self.objectives, *self.limits, *filter(None, [self.cost])]))
 
 
 class History(NamedTuple):
     measured: Floats
-    values: Floats
+    values: dict[str, Floats]
     failed: Floats
     pending: Floats
 
 
-def infill(
-    method: str, space: Space, history: History, progress: float, tuning: Tuning, rng: np.random.Generator
-) -> Criterion:
-    """A score for points. Higher is better."""
-    measured, values, failed, pending = history
-    spans = np.ptp(values, axis=0)
-    scaled = (values - values.min(0)) / np.where(spans > 0, spans, 1)
+class Infill:
+    """Scores points; higher is better. Inside, each measure is scaled so that the trials run from 0 to 1."""
 
-    def fitted(points: Floats, targets: Floats) -> Forest:
-        return Forest(space, points, targets, tuning, rng)
+    def __init__(
+        self, space: Space, aims: Aims, history: History, progress: float, tuning: Tuning, rng: np.random.Generator
+    ) -> None:
+        self._space, self._aims, self._history, self._tuning, self._rng = space, aims, history, tuning, rng
+        self._progress = min(max(progress, 0), 1)
+        self._logged = {aims.cost} - set(aims.objectives) | set(aims.objectives if tuning.log_objectives else ())
+        levels = {name: np.log(values) if name in self._logged else values for name, values in history.values.items()}
+        self._ranges = {name: (values.min(), np.ptp(values) or 1) for name, values in levels.items()}
+        self._values = np.column_stack([self._scaled(name, history.values[name]) for name in aims.objectives])
+        self._within = np.ones(len(self._values), bool)
+        for name, most in aims.limits.items():
+            self._within &= history.values[name] <= most
+        self._predictors: dict[str, Predictor] = {}
 
-    if method == "ego":
-        # A pending trial counts as a mediocre one until it is told, which sends the next proposal elsewhere.
-        forest = fitted(np.vstack([measured, pending]), np.append(scaled, np.full(len(pending), scaled.mean())))
+    def __call__(self, points: Floats, time_left: float = math.inf) -> Floats:
+        aims = self._aims
+        beliefs = {name: self._predictor(name)(points) for name in aims.measures}
+        gain, chance = self._gain([beliefs[name] for name in aims.objectives]), self._chance_of_result(points)
+        for name, most in aims.limits.items():
+            chance = chance * beliefs[name].chance_below(self._scaled(name, most))
+        if aims.cost:
+            # Cheap trials first: at the end no time is saved for later, and only the gain counts.
+            cost = self._unscaled(aims.cost, beliefs[aims.cost].value())
+            gain = np.where(
+                gain > 0, gain / cost.clip(self._history.values[aims.cost].min()) ** (1 - self._progress), gain
+            )
+            overrun = self._unscaled(aims.cost, beliefs[aims.cost].value(CAUTION)) / time_left
+            gain = np.where(overrun > 1, -1e6 * overrun, gain)
+        return np.where(gain > 0, gain * chance ** X("CH", 2), gain - (1 - chance))
 
-        def gain(points: Floats) -> Floats:
-            return expected_improvement(*forest.predict(points), best=0)
-    else:
-        forests, deviations = [fitted(measured, column) for column in scaled.T], optimism(progress)
+    def cautious_cost(self, point: Floats) -> float:
+        assert self._aims.cost
+        return self._unscaled(self._aims.cost, self._predictor(self._aims.cost)(point[None]).value(CAUTION)).item()
 
-        def hoped(points: Floats) -> Floats:
-            predictions = (forest.predict(points) for forest in forests)
-            return np.column_stack([mean - deviations * spread for mean, spread in predictions])
+    @cached_property
+    def leaders(self) -> Floats:
+        """The trials on the front or, while none is within the limits, all."""
+        points = self._history.measured
+        return points[self._within][front_rows(self._values[self._within])] if self._within.any() else points
 
-        # A pending trial counts as having met the hope placed in it, so its neighbours have nothing left to add.
-        believed = np.vstack([scaled, hoped(pending)])
-        epsilon = 0.1 - 0.08 * min(progress, 1) if tuning.epsilon_dominance else 0
+    @cached_property
+    def _gain(self) -> Callable[[list[Belief]], Floats]:
+        history, objectives = self._history, self._aims.objectives
 
-        def gain(points: Floats) -> Floats:
-            return s_metric(hoped(points), believed, epsilon)
+        def believed(points: Floats, deviations: float = 0) -> Floats:
+            return np.column_stack([self._predictor(name)(points).value(deviations) for name in objectives])
 
-    if not len(failed):
-        return gain
-    failures = fitted(np.vstack([measured, failed]), np.repeat([0.0, 1.0], [len(measured), len(failed)]))
+        if self._tuning.surrogate == "forest" and len(objectives) > 1:
+            hope = -optimism(self._progress)
+            # A pending trial counts as having met the hope placed in it, so its neighbours have nothing left to add.
+            trials = np.vstack(
+                [self._values[self._within] if self._within.any() else self._values, believed(history.pending, hope)]
+            )
+            epsilon = 0.1 - 0.08 * self._progress if self._tuning.epsilon_dominance else 0
+            return lambda beliefs: s_metric(np.column_stack([each.value(hope) for each in beliefs]), trials, epsilon)
 
-    def wary_gain(points: Floats) -> Floats:
-        scores, risk = gain(points), failures.predict(points)[0]
-        return np.where(scores > 0, scores * (1 - risk), scores) - np.maximum(2 * risk - 1, 0)
+        # The surrogate's view of a trial has less noise than its measurement, if it has seen the trial.
+        reached = self._values.copy()
+        if self._tuning.surrogate == "gaussian":
+            reached[self._known] = believed(history.measured[self._known])
+        reached = reached[self._within]
+        reference = np.quantile(self._values, X("REF", 0.9), axis=0)
+        if len(front := reached[front_rows(reached)]):
+            reference = np.maximum(reference, front.max(0) + MARGIN * np.ptp(front, axis=0))
+        limits = [self._scaled(name, self._aims.limits.get(name, math.inf)) for name in objectives]
+        reference = np.minimum(reference + 1e-3, limits)
+        return ExpectedGain(np.vstack([reached, believed(history.pending)]), reference)
 
-    return wary_gain
+    @cached_property
+    def _chance_of_result(self) -> Callable[[Floats], Floats]:
+        """Failures teach only this."""
+        measured, _, failed, _ = self._history
+        if not len(failed):
+            return lambda points: np.ones(len(points))
+        points, labels = np.vstack([measured, failed]), np.repeat([0.0, 1.0], [len(measured), len(failed)])
+        if self._tuning.surrogate == "forest":
+            forest = Forest(self._space, points, labels, self._tuning.trees, self._rng)
+            return lambda points: 1 - forest.predict(points).mean
+        rows = self._rng.permutation(len(points))[:MOST_KNOWN]
+        process = GaussianProcess(self._space, points[rows], labels[rows], points[:0])
+        return lambda points: process.predict(points).chance_below(0.5)
+
+    @cached_property
+    def _known(self) -> np.ndarray:
+        """The trials for a Gaussian process: where there are too many, half from the best fronts and half at random."""
+        rows = self._rng.permutation(len(self._values))
+        if len(rows) <= MOST_KNOWN:
+            return rows
+        ranks = moocore.pareto_rank(self._values[rows]) if self._values.shape[1] > 1 else self._values[rows, 0]
+        best = np.lexsort([ranks, ~self._within[rows]])[: MOST_KNOWN // 2]
+        return self._rng.permutation(np.append(rows[best], np.delete(rows, best)[: MOST_KNOWN // 2]))
+
+    def _predictor(self, name: str) -> Predictor:
+        if name not in self._predictors:
+            self._predictors[name] = self._computed(name) if name in self._aims.exact else self._fitted(name)
+        return self._predictors[name]
+
+    def _computed(self, name: str) -> Predictor:
+        def predict(points: Floats) -> Belief:
+            values = np.array([self._aims.exact[name](self._space.decode(point)) for point in points], float)
+            return Belief(self._scaled(name, values), np.zeros(len(points)))
+
+        return predict
+
+    def _fitted(self, name: str) -> Predictor:
+        measured, values, failed, pending = self._history
+        targets = self._scaled(name, values[name])
+        if self._tuning.surrogate == "gaussian":
+            unknown = np.vstack([failed, pending])[-MOST_KNOWN // 2 :]
+            return GaussianProcess(self._space, measured[self._known], targets[self._known], unknown).predict
+        if self._aims.objectives == (name,):
+            # A pending trial counts as a mediocre one until it is told, which sends the next proposal elsewhere.
+            measured, targets = (
+                np.vstack([measured, pending]),
+                np.append(targets, np.full(len(pending), targets.mean())),
+            )
+        return Forest(self._space, measured, targets, self._tuning.trees, self._rng).predict
+
+    def _scaled(self, name: str, values: Any) -> Any:
+        low, span = self._ranges[name]
+        return ((np.log(values) if name in self._logged else values) - low) / span
+
+    def _unscaled(self, name: str, scaled: Floats) -> Floats:
+        low, span = self._ranges[name]
+        return np.exp(np.minimum(low + span * scaled, 300)) if name in self._logged else low + span * scaled

@@ -8,7 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from archfront.optimize.space import Choice, Floats, Integer, Real, Space
+from archfront.optimize.parameters import Choice, Floats, Integer, Real
+from archfront.optimize.space import Space
 
 PARENTS = 4
 CHILDREN = 10

@@ -1,28 +1,32 @@
 """Ask for a configuration, evaluate it, tell the result."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
-from archfront.optimize import mies
 from archfront.optimize.fronts import front_rows
-from archfront.optimize.infill import History, infill
+from archfront.optimize.gaussian import X
+from archfront.optimize.infill import Aims, History, Infill
+from archfront.optimize.maximising import peaks
+from archfront.optimize.parameters import Floats, Real
 from archfront.optimize.repair import repaired
-from archfront.optimize.space import Config, Floats, Space
+from archfront.optimize.space import Config, Space
 from archfront.optimize.tuning import Tuning
 
 METHODS = ("sms-ego", "ego", "random")
-POPULATIONS = 8
-RANDOM_STARTS = 2  # the other populations start on the front
-LEAST_GENERATIONS = 10
-MOST_CHECKED = 400  # of MIES's children, against a constraint
+MOST_OBJECTIVES = 4
 RANDOM_DRAWS = 200
 REPAIRS = 3
+MOST_LISTED = 20_000  # configurations of a finite space beyond those taken, in search of an allowed one
 
 State = Literal["running", "complete", "failed"]
+Constraint = Callable[[Config], bool | float]
 
 
 class Exhausted(Exception):
@@ -41,8 +45,15 @@ class Trial:
 class Optimizer:
     """Minimises all of `objectives` over `space`. Any number of trials may be pending.
 
-    `trials`, if known, paces the move from exploring to exploiting. `method` is "sms-ego", "ego" (for one
-    objective) or "random".
+    trials: how many are planned, if that is known.
+    method: "sms-ego", "ego" (the same, but for one objective only) or "random".
+    constraint: cheap, and checked before a trial. It gives True or, better, a number that is zero or less where a
+        configuration is allowed and grows with the distance from there.
+    limits: the most that a measured value may be. It need not be an objective.
+    exact: functions that compute an objective or a limited value from a configuration.
+    cost: the name of the value that is a trial's own cost.
+    guesses: the first configurations to propose.
+    known: earlier results, as pairs of a configuration and its values.
     """
 
     def __init__(
@@ -53,70 +64,118 @@ class Optimizer:
         trials: int | None = None,
         method: str = "sms-ego",
         tuning: Tuning | None = None,
+        *,
+        constraint: Constraint | None = None,
+        limits: Mapping[str, float] | None = None,
+        exact: Mapping[str, Callable[[Config], float]] | None = None,
+        cost: str | None = None,
+        guesses: Iterable[Mapping[str, Any]] = (),
+        known: Iterable[tuple[Mapping[str, Any], Mapping[str, float]]] = (),
     ) -> None:
-        if isinstance(objectives, str) or not objectives or len(set(objectives)) < len(objectives):
-            raise ValueError(f"objectives must be a list of distinct names, not {objectives!r}")
+        if isinstance(objectives, str) or not 1 <= len(set(objectives)) == len(objectives) <= MOST_OBJECTIVES:
+            raise ValueError(f"objectives must be a list of 1 to {MOST_OBJECTIVES} distinct names, not {objectives!r}")
         if method not in METHODS:
             raise ValueError(f"unknown method {method!r}: choose from {', '.join(METHODS)}")
         if method == "ego" and len(objectives) > 1:
             raise ValueError("the method 'ego' takes one objective: choose one, or use 'sms-ego'")
-        self.tuning = tuning or Tuning()
-        self.space, self.objectives, self.method = space, tuple(objectives), method
+        if not isinstance(space, Space):
+            raise TypeError(
+                f"the space must be a Space, as in Space({{'x': Real(0, 1)}}), not a {type(space).__name__}"
+            )
+        self.space, self.objectives, self.method, self.tuning = space, tuple(objectives), method, tuning or Tuning()
+        self._aims = Aims(self.objectives, dict(limits or {}), dict(exact or {}), cost)
+        if stray := self._aims.exact.keys() - self._aims.measures:
+            raise ValueError(f"{min(stray)!r} is exact, but neither an objective, a limit nor the cost")
+        self._check(self._aims.limits, "the limits")
         self.trials: list[Trial] = []
-        self._planned = trials
-        self._rng = np.random.default_rng(seed)
+        self._seed, self._planned, self._constraint = seed, trials, constraint
         self._points: list[Floats] = []
         self._taken: set[bytes] = set()
-        initial = self.tuning.initial or max(4, min(len(space) + 4, 20, (trials or 80) // 4))
-        self._hypercube = [] if method == "random" else list(space.latin_hypercube(initial, self._rng))
+        self._threads = ThreadpoolController()
+        initial = self.tuning.initial or max(4, min(len(space) + 2, int(X("INIT", 10)), (trials or 80) // 4))
+        self._hypercube = space.latin_hypercube(initial, np.random.default_rng(seed))
+        self._guesses = deque(map(dict, guesses))
+        for guess in self._guesses:
+            space.encode(guess)
+        for config, values in known:
+            self.add(config, values)
 
     @property
     def front(self) -> list[Trial]:
-        """The complete trials that no other dominates, by rising first objective."""
-        complete = [trial for trial in self.trials if trial.state == "complete"]
-        return [complete[row] for row in front_rows(self._values())]
+        """The complete trials within the limits that no other of them dominates, by rising first objective."""
+        limits = self._aims.limits.items()
+        within = [t for t in self._in_state("complete") if all(t.values[name] <= most for name, most in limits)]
+        return [within[row] for row in front_rows([[t.values[name] for name in self.objectives] for t in within])]
+
+    @property
+    def best(self) -> Trial | None:
+        """The trial within the limits that is lowest in the first objective."""
+        return next(iter(self.front), None)
 
     def ask(
         self,
-        excess: Callable[[Config], float] | None = None,
+        constraint: Constraint | None = None,
         progress: float | None = None,
         bounds: Mapping[str, tuple[float, float]] | None = None,
+        time_left: float = math.inf,
     ) -> Trial:
-        """Propose a configuration that is neither done nor pending.
+        """Propose a configuration that is neither done nor pending. Raises `Exhausted` if there is none.
 
-        `excess` is a cheap constraint: zero or less where a configuration is allowed, and larger the further off.
-        `progress` runs from 0 to 1 over the search, for budgets that are not a number of trials.
-        `bounds` narrow the ranges of some numeric parameters, for this proposal.
+        constraint: a further one, for this proposal.
+        progress: from 0 to 1 over the search, for budgets that are not a number of trials.
+        bounds: narrower ranges of some numeric parameters, for this proposal.
+        time_left: the most that the trial may cost.
         """
+        if time_left < math.inf and not self._aims.cost:
+            raise ValueError("time_left needs to know which value is a trial's cost: give Optimizer(..., cost='time')")
         if progress is None:
             progress = len(self.trials) / self._planned if self._planned else 0.5
-        excess, space = excess or (lambda config: 0), self.space.narrowed(bounds or {})
-        for point in self._candidates(space, excess, progress):
-            config = space.decode(point)
-            if not self.has(config) and excess(config) <= 0:
-                return self.add(config)
-        raise Exhausted("found no configuration that is both new and allowed")
+        space, rng = self.space.narrowed(bounds or {}), np.random.default_rng([self._seed, len(self.trials)])
+        history = self._history()
+        infill = Infill(space, self._aims, history, progress, self.tuning, rng) if len(history.measured) > 1 else None
+        excess = self._excess(constraint, time_left, infill)
 
-    def add(self, config: Mapping[str, Any]) -> Trial:
-        """Start a trial of a configuration of your own, such as a first guess."""
+        def allowed(point: Floats) -> bool:
+            return space.key(point) not in self._taken and excess(space.decode(point)) <= 0
+
+        def candidates() -> Iterator[Floats]:
+            if self.method != "random" and len(self.trials) < len(self._hypercube):
+                yield repaired(space, self._hypercube[len(self.trials)].clip(space.low, space.high), excess, rng)
+            if self.method != "random" and infill:
+                best = peaks(space, lambda points: infill(points, time_left), allowed, infill.leaders, self.tuning, rng)
+                yield from best
+                yield repaired(space, best[0], excess, rng)
+            yield from space.sample(RANDOM_DRAWS, rng)
+            for point in space.sample(REPAIRS, rng):
+                yield repaired(space, point, excess, rng)
+
+        with self._threads.limit(limits=1):  # on matrices this small, threads only wait for each other
+            while self._guesses:
+                if not self.has(guess := self._guesses.popleft()) and excess(guess) <= 0:
+                    return self.add(guess)
+            point = next(filter(allowed, candidates()), None)
+            return self.add(space.decode(self._last_resort(space, allowed) if point is None else point))
+
+    def add(self, config: Mapping[str, Any], values: Mapping[str, float] | None = None) -> Trial:
+        """Start a trial of a configuration of your own or, with `values`, record a result that you have."""
         point = self.space.encode(config)
+        own = {name: config[name] for name in self.space.decode(point)}
+        trial = Trial(len(self.trials), own)
+        if values is not None:
+            trial.values, trial.state = self._completed(trial, values), "complete"
         self._points.append(point)
-        self._taken.add(_key(point))
-        self.trials.append(Trial(len(self.trials), dict(config)))
-        return self.trials[-1]
+        self._taken.add(self.space.key(point))
+        self.trials.append(trial)
+        return trial
 
     def has(self, config: Mapping[str, Any]) -> bool:
         """Whether this configuration is done or pending."""
-        return _key(self.space.encode(config)) in self._taken
+        return self.space.key(self.space.encode(config)) in self._taken
 
-    def tell(self, trial: Trial, values: Mapping[str, float]) -> None:
+    def tell(self, trial: Trial, values: Mapping[str, float] | float) -> None:
+        """A bare number will do for a single objective. Exact values may be left out."""
         own = self._pending(trial)
-        for name in self.objectives:
-            if name not in values:
-                raise ValueError(f"trial {trial.number} has no value for the objective {name!r}")
-            if not math.isfinite(values[name]):
-                raise ValueError(f"trial {trial.number} has {name} = {values[name]}: call fail() for such a trial")
-        own.values, own.state = {name: float(values[name]) for name in self.objectives}, "complete"
+        own.values, own.state = self._completed(own, values), "complete"
 
     def fail(self, trial: Trial, reason: str | None = None) -> None:
         """Record a trial that gave no result. It teaches where to stay away, and nothing about the objectives."""
@@ -131,33 +190,59 @@ class Optimizer:
             raise ValueError(f"trial {trial.number} is already {own.state}")
         return own
 
-    def _candidates(self, space: Space, excess: Callable[[Config], float], progress: float) -> Iterator[Floats]:
-        """Points in the order of preference. Lazy, since the first is usually taken."""
-        rng, measured = self._rng, self._points_of("complete")
-        if self._hypercube:
-            yield repaired(space, self._hypercube.pop().clip(space.low, space.high), excess, rng)
-        elif self.method != "random" and len(measured) >= 2:
-            history = History(measured, self._values(), self._points_of("failed"), self._points_of("running"))
-            on_front = measured[rng.choice(front_rows(history.values), POPULATIONS - RANDOM_STARTS)]
-            starts = np.vstack([on_front, space.sample(RANDOM_STARTS, rng)]).clip(space.low, space.high)
-            evaluations = self.tuning.evaluations_per_parameter * len(space)
-            generations = max(LEAST_GENERATIONS, evaluations // (POPULATIONS * mies.CHILDREN))
-            criterion = infill(self.method, space, history, progress, self.tuning, rng)
-            children = mies.evolve(space, criterion, starts, generations, rng)
-            yield from children[:MOST_CHECKED]
-            yield repaired(space, children[0], excess, rng)
-        yield from space.sample(RANDOM_DRAWS, rng)
-        for point in space.sample(REPAIRS, rng):
-            yield repaired(space, point, excess, rng)
+    def _completed(self, trial: Trial, given: Mapping[str, float] | float) -> dict[str, float]:
+        if not isinstance(given, Mapping):
+            if len(self.objectives) > 1:
+                raise ValueError(f"give the values of trial {trial.number} as a dict with the keys {self.objectives}")
+            given = {self.objectives[0]: given}
+        values = {name: exact(trial.config) for name, exact in self._aims.exact.items()} | dict(given)
+        for name in self._aims.measures:
+            if name not in values:
+                raise ValueError(f"trial {trial.number} has no value for {name!r}")
+        self._check({name: values[name] for name in self._aims.measures}, f"trial {trial.number}")
+        return {name: float(values[name]) for name in self._aims.measures}
 
-    def _points_of(self, state: State) -> Floats:
-        rows = [self._points[trial.number] for trial in self.trials if trial.state == state]
-        return np.array(rows).reshape(-1, len(self.space))
+    def _check(self, values: Mapping[str, Any], where: str) -> None:
+        for name, value in values.items():
+            if not hasattr(value, "__float__") or not math.isfinite(value):
+                raise ValueError(f"{where}: {name} = {value!r} is not a finite number. For no result, call fail()")
+            logged = name == self._aims.cost or (self.tuning.log_objectives and name in self.objectives)
+            if logged and float(value) <= 0:
+                raise ValueError(f"{where}: {name} = {value} must be above zero")
 
-    def _values(self) -> Floats:
-        complete = (trial for trial in self.trials if trial.state == "complete")
-        return np.array([[trial.values[name] for name in self.objectives] for trial in complete])
+    def _excess(self, further: Constraint | None, time_left: float, infill: Infill | None) -> Callable[[Config], float]:
+        """All that is known before a trial, as one number that is zero where a configuration is allowed."""
+        aims = self._aims
+        constraints = [each for each in (self._constraint, further) if each]
+        ceilings = [(aims.exact[name], most) for name, most in aims.limits.items() if name in aims.exact]
+        if time_left < math.inf and aims.cost and aims.cost in aims.exact:
+            ceilings.append((aims.exact[aims.cost], time_left))
+        elif time_left < math.inf and infill:
+            ceilings.append((lambda config: infill.cautious_cost(self.space.encode(config)), time_left))
 
+        def excess(config: Config) -> float:
+            answers = [constraint(config) for constraint in constraints]
+            answers += [(measure(config) - most) / (abs(most) or 1) for measure, most in ceilings]
+            return sum(not each if isinstance(each, bool | np.bool_) else max(each, 0) for each in answers)
 
-def _key(point: Floats) -> bytes:
-    return point.round(12).tobytes()
+        return excess
+
+    def _last_resort(self, space: Space, allowed: Callable[[Floats], bool]) -> Floats:
+        finite = not len(space.columns(Real))
+        points = list(islice(space.every_point(), len(self._taken) + (MOST_LISTED if finite else RANDOM_DRAWS)))
+        for point in filter(allowed, points):
+            return point
+        if finite and all(space.key(point) in self._taken for point in points):
+            raise Exhausted(f"the space is used up: all its {len(points):,} configurations are done or pending")
+        raise Exhausted("found no new configuration that meets the constraints, the limits and the time left")
+
+    def _in_state(self, state: State) -> list[Trial]:
+        return [trial for trial in self.trials if trial.state == state]
+
+    def _history(self) -> History:
+        def points(state: State) -> Floats:
+            return np.array([self._points[t.number] for t in self._in_state(state)]).reshape(-1, len(self.space))
+
+        complete = self._in_state("complete")
+        values = {name: np.array([trial.values[name] for trial in complete]) for name in self._aims.measures}
+        return History(points("complete"), values, points("failed"), points("running"))

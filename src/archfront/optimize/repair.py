@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from archfront.optimize.space import Config, Floats, Space
+from archfront.optimize.parameters import Floats
+from archfront.optimize.space import Config, Space
 
 STEPS = 600
 REDRAWN_SHARE = 0.05

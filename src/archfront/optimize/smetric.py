@@ -5,7 +5,7 @@ from statistics import NormalDist
 import numpy as np
 
 from archfront.optimize.fronts import front_rows, hypervolume
-from archfront.optimize.space import Floats
+from archfront.optimize.parameters import Floats
 
 # On objectives scaled to [0, 1]. The margin lets a candidate earn by extending an end of the front.
 REFERENCE = 1.1

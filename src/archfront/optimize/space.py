@@ -1,147 +1,18 @@
-"""Parameters, and the space that they span.
-
-Inside the optimiser a configuration is a point: a row of floats, one a parameter. A real is its position in
-[0, 1], an integer is itself, and a choice is the index of its option.
-"""
+"""Named parameters. Inside the optimiser a configuration is a point: a row of floats, one a parameter."""
 
 import copy
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from archfront.optimize.parameters import Choice, Floats, Integer, Parameter, Real
+
 Config = dict[str, Any]
-Floats = NDArray[np.float64]
-
-
-def _check_range(low: float, high: float, log: bool) -> None:
-    if not (math.isfinite(low) and math.isfinite(high)):
-        raise ValueError(f"the bounds {low} and {high} must be finite")
-    if low > high:
-        raise ValueError(f"the range {low} to {high} is empty: put the lower bound first")
-    if log and low <= 0:
-        raise ValueError(f"a log scale needs bounds above zero, not {low}")
-
-
-def _between(low: float, high: float, log: bool, position: Any) -> Any:
-    return low * (high / low) ** position if log else low + (high - low) * position
-
-
-@dataclass(frozen=True)
-class Real:
-    """A number from `low` to `high`."""
-
-    low: float
-    high: float
-    log: bool = False
-
-    def __post_init__(self) -> None:
-        _check_range(self.low, self.high, self.log)
-
-    @property
-    def bounds(self) -> tuple[float, float]:
-        return 0, 1 if self.low < self.high else 0
-
-    def quantile(self, shares: Floats) -> Floats:
-        return shares * self.bounds[1]
-
-    def nearest(self, value: float) -> float:
-        return float(min(max(value, self.low), self.high))
-
-    def encode(self, value: float) -> float:
-        if self.low == self.high:
-            return 0
-        if self.log:
-            return math.log(value / self.low) / math.log(self.high / self.low)
-        return (value - self.low) / (self.high - self.low)
-
-    def decode(self, position: float) -> float:
-        return self.nearest(_between(self.low, self.high, self.log, position))
-
-    def features(self, column: Floats) -> Floats:
-        return column
-
-
-@dataclass(frozen=True)
-class Integer:
-    """A whole number from `low` to `high`, both included."""
-
-    low: int
-    high: int
-    log: bool = False
-
-    def __post_init__(self) -> None:
-        _check_range(self.low, self.high, self.log)
-        if self.low % 1 or self.high % 1:
-            raise ValueError(f"the bounds {self.low} and {self.high} must be whole numbers")
-
-    @property
-    def bounds(self) -> tuple[float, float]:
-        return self.low, self.high
-
-    def quantile(self, shares: Floats) -> Floats:
-        # Half a step beyond each bound gives the bounds their full share of the draws.
-        return np.rint(_between(self.low - 0.5, self.high + 0.5, self.log, shares)).clip(self.low, self.high)
-
-    def nearest(self, value: float) -> int:
-        return round(min(max(value, self.low), self.high))
-
-    def encode(self, value: float) -> float:
-        return value
-
-    def decode(self, position: float) -> int:
-        return round(position)
-
-    def features(self, column: Floats) -> Floats:
-        values, (low, high) = (np.log(column), np.log(self.bounds)) if self.log else (column, self.bounds)
-        return (values - low) / (high - low or 1)
-
-
-@dataclass(frozen=True)
-class Choice:
-    """One of several options that have no order."""
-
-    options: Sequence[Any]
-
-    def __post_init__(self) -> None:
-        if isinstance(self.options, str) or not len(self.options):
-            raise ValueError("a choice needs a list of one or more options")
-        object.__setattr__(self, "options", tuple(self.options))
-
-    @property
-    def bounds(self) -> tuple[float, float]:
-        return 0, len(self.options) - 1
-
-    def quantile(self, shares: Floats) -> Floats:
-        return np.floor(shares * len(self.options)).clip(*self.bounds)
-
-    def nearest(self, value: Any) -> Any:
-        if value in self.options:
-            return value
-        numbers = [option for option in self.options if isinstance(option, int | float)]
-        if numbers and isinstance(value, int | float):
-            return min(numbers, key=lambda option: abs(option - value))
-        return self.options[0]
-
-    def encode(self, value: Any) -> float:
-        return self.options.index(value)
-
-    def decode(self, position: float) -> Any:
-        return self.options[round(position)]
-
-    def features(self, column: Floats) -> Floats:
-        return (column == np.arange(len(self.options))).astype(float)
-
-
-Parameter = Real | Integer | Choice
 
 
 class Space:
-    """Named parameters."""
-
     def __init__(self, parameters: Mapping[str, Parameter]) -> None:
         if not parameters:
             raise ValueError("a space needs at least one parameter")
@@ -149,7 +20,20 @@ class Space:
             if not isinstance(parameter, Parameter):
                 raise TypeError(f"parameter {name!r} must be a Real, an Integer or a Choice, not {parameter!r}")
         self.parameters = dict(parameters)
-        self.low, self.high = np.array([parameter.bounds for parameter in parameters.values()], float).T
+        self._all = list(parameters.values())
+        self.low, self.high = np.array([parameter.bounds for parameter in self._all], float).T
+        self._middle = self.at(np.full((1, len(self)), 0.5))[0]
+        self._conditions = [condition for name in parameters for condition in self._conditions_of(name)]
+        self._kinds = {kind: np.array([isinstance(p, kind) for p in self._all]) for kind in (Real, Integer, Choice)}
+
+        # A model sees each number as one feature, and each choice as one an option.
+        self._numbers = np.flatnonzero(~self._kinds[Choice])
+        self._logs = np.array([isinstance(p, Integer) and p.log for p in self._all])[self._numbers]
+        self._origin, self._end = self._on_own_scale(np.array([self.low, self.high]))
+        options = [(at, code) for at in np.flatnonzero(self._kinds[Choice]) for code in range(int(self.high[at]) + 1)]
+        self._chosen, self._codes = np.array(options, np.intp).reshape(-1, 2).T
+        self.owners = np.concatenate([self._numbers, self._chosen])  # each feature's parameter
+        self.numeric = np.arange(len(self.owners)) < len(self._numbers)  # by feature
 
     def __len__(self) -> int:
         return len(self.parameters)
@@ -159,6 +43,9 @@ class Space:
 
     def narrowed(self, bounds: Mapping[str, tuple[float, float]]) -> "Space":
         """The same points, of which only those within `bounds` are drawn or evolved."""
+        for name, (low, high) in bounds.items():
+            if not isinstance(self.parameters.get(name), Real | Integer) or not low <= high:
+                raise ValueError(f"bounds need a numeric parameter and the lower one first, not {name!r}: {low, high}")
         narrow = copy.copy(self)
         ranges = [
             [p.encode(p.nearest(bound)) for bound in bounds[name]] if name in bounds else p.bounds
@@ -167,39 +54,97 @@ class Space:
         narrow.low, narrow.high = np.array(ranges, float).T
         return narrow
 
-    def columns(self, kind: type) -> NDArray[np.intp]:
+    def columns(self, kind: type[Parameter]) -> NDArray[np.intp]:
         """Where in a point the parameters of one kind stand, less those that have a single value."""
-        of_kind = np.array([isinstance(parameter, kind) for parameter in self.parameters.values()])
-        return np.flatnonzero(of_kind & (self.low < self.high))
+        return np.flatnonzero(self._kinds[kind] & (self.low < self.high))
+
+    def active(self, points: Floats) -> NDArray[np.bool_]:
+        """Which parameters exist at each point."""
+        active = np.ones(points.shape, bool)
+        for child, parent, codes in self._conditions:
+            active[..., child] &= active[..., parent] & (points[..., parent, None] == codes).any(-1)
+        return active
 
     def nearest(self, config: Mapping[str, Any]) -> Config:
         """The configuration with each value brought into its range."""
-        return {name: parameter.nearest(config[name]) for name, parameter in self.parameters.items()}
+        return {name: p.nearest(config[name]) for name, p in self.parameters.items() if name in config}
 
     def encode(self, config: Mapping[str, Any]) -> Floats:
-        if odd := config.keys() ^ self.parameters.keys():
-            raise ValueError(f"the configuration and the space differ in these parameters: {', '.join(sorted(odd))}")
-        for name, parameter in self.parameters.items():
-            if parameter.nearest(config[name]) != config[name]:
-                raise ValueError(f"{name} = {config[name]!r} lies outside {parameter}")
-        return np.array([parameter.encode(config[name]) for name, parameter in self.parameters.items()], float)
+        """A value for a parameter that does not exist in this configuration is ignored."""
+        if unknown := config.keys() - self.parameters.keys():
+            raise ValueError(f"the space has no parameter {', '.join(sorted(map(repr, unknown)))}")
+        point = self._middle.copy()
+        for at, (name, parameter) in enumerate(self.parameters.items()):
+            if name in config:
+                if not _holds(parameter, config[name]):
+                    raise ValueError(f"{name} = {config[name]!r} lies outside {parameter}")
+                point[at] = parameter.encode(config[name])
+        active = self.active(point)
+        if missing := [name for name, needed in zip(self.parameters, active, strict=True) if needed > (name in config)]:
+            raise ValueError(f"the configuration lacks {', '.join(missing)}")
+        return np.where(active, point, self._middle)
 
     def decode(self, point: Floats) -> Config:
-        pairs = zip(self.parameters.items(), point.tolist(), strict=True)
-        return {name: parameter.decode(position) for (name, parameter), position in pairs}
+        parts = zip(self.parameters.items(), point.tolist(), self.active(point).tolist(), strict=True)
+        return {name: parameter.decode(position) for (name, parameter), position, active in parts if active}
+
+    def key(self, point: Floats) -> bytes:
+        """Equal for points that are one configuration."""
+        return (np.where(self.active(point), point, self._middle).round(12) + 0.0).tobytes()
+
+    def at(self, shares: Floats) -> Floats:
+        """The points that lie at these shares of each parameter's whole range."""
+        points = np.column_stack([p.quantile(column) for p, column in zip(self._all, shares.T, strict=True)])
+        return points.clip(self.low, self.high)
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
-        return self._quantiles(rng.random((len(self), count))).clip(self.low, self.high)
+        return self.at(rng.random((count, len(self))))
 
     def latin_hypercube(self, count: int, rng: np.random.Generator) -> Floats:
         """Points that meet each of `count` equal slices of every parameter's range once."""
-        slices = rng.permuted(np.tile(np.arange(count), (len(self), 1)), axis=1)
-        return self._quantiles((slices + rng.random(slices.shape)) / count)
+        slices = rng.permuted(np.tile(np.arange(count), (len(self), 1)), axis=1).T
+        return self.at((slices + rng.random(slices.shape)) / count)
 
-    def features(self, points: Floats) -> NDArray[np.float32]:
-        """Points as a model takes them: numbers from 0 to 1 on their own scale, and choices one-hot."""
-        parts = [p.features(column[:, None]) for p, column in zip(self.parameters.values(), points.T, strict=True)]
-        return np.ascontiguousarray(np.hstack(parts), np.float32)
+    def every_point(self, start: tuple[float, ...] = ()) -> Iterator[Floats]:
+        """Each configuration once. A real stands at its middle only."""
+        point, at = np.array([*start, *self._middle[len(start) :]]).clip(self.low, self.high), len(start)
+        if at == len(self):
+            yield point
+            return
+        varies = not self._kinds[Real][at] and self.active(point)[at]
+        for value in range(int(self.low[at]), int(self.high[at]) + 1) if varies else [point[at]]:
+            yield from self.every_point((*start, value))
 
-    def _quantiles(self, shares: Floats) -> Floats:
-        return np.column_stack([p.quantile(row) for p, row in zip(self.parameters.values(), shares, strict=True)])
+    def features(self, points: Floats) -> Floats:
+        """Numbers from 0 to 1 on their own scale, then choices one-hot. An absent number is 0.5; an absent choice 0."""
+        spans = self._end - self._origin
+        numbers = (self._on_own_scale(points) - self._origin) / np.where(spans > 0, spans, 1)
+        features = np.hstack([numbers, points[:, self._chosen] == self._codes])
+        return (
+            np.where(self.active(points)[:, self.owners], features, self.numeric / 2) if self._conditions else features
+        )
+
+    def _on_own_scale(self, points: Floats) -> Floats:
+        numbers = points[:, self._numbers]
+        numbers[:, self._logs] = np.log(numbers[:, self._logs])
+        return numbers
+
+    def _conditions_of(self, name: str) -> Iterator[tuple[int, int, Floats]]:
+        names = list(self.parameters)
+        for parent_name, wanted in (self.parameters[name].when or {}).items():
+            parent = self.parameters.get(parent_name)
+            if not isinstance(parent, Choice | Integer) or names.index(parent_name) >= names.index(name):
+                raise ValueError(f"{name} depends on {parent_name!r}, which must be an earlier Choice or Integer")
+            values = (
+                wanted if isinstance(wanted, list | set | range | tuple) and not _holds(parent, wanted) else [wanted]
+            )
+            if not values or not all(_holds(parent, value) for value in values):
+                raise ValueError(f"{name} exists when {parent_name} is {wanted!r}, which lies outside {parent}")
+            yield names.index(name), names.index(parent_name), np.array([parent.encode(v) for v in values], float)
+
+
+def _holds(parameter: Parameter, value: Any) -> bool:
+    try:
+        return bool(parameter.nearest(value) == value)
+    except (TypeError, ValueError):  # text or NaN for a number
+        return False

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from archfront.errors import InputError, SearchError
+from archfront.model.saved import write_whole
 
 FORMAT_VERSION = 1
+NOT_THE_FILES_FAULT = tuple(f"SQLITE_{name}" for name in ("BUSY", "CANTOPEN", "FULL", "IOERR", "PERM", "READONLY"))
 SCHEMA = f"""
 BEGIN;
 PRAGMA user_version = {FORMAT_VERSION};
@@ -43,24 +45,34 @@ class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def create(self) -> None:
-        with closing(sqlite3.connect(self.path)) as connection:
+    def create(self, **facts: Any) -> None:
+        """The file appears whole, with these facts in it."""
+        with closing(sqlite3.connect(":memory:")) as connection:
             connection.executescript(SCHEMA)
+            with connection:
+                _put(connection, facts)
+            write_whole(self.path, connection.serialize())
+
+    def check(self) -> None:
+        with self._connected() as connection:
+            if (verdict := connection.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+                raise sqlite3.DatabaseError(" ".join(verdict.split()))
+            for (text,) in connection.execute("SELECT json FROM facts UNION ALL SELECT json FROM trials"):
+                json.loads(text)
 
     def fact(self, name: str) -> Any:
         with self._connected() as connection:
             row = connection.execute("SELECT json FROM facts WHERE name = ?", [name]).fetchone()
-        return row and json.loads(row[0])
+            return row and json.loads(row[0])
 
     def set_facts(self, **facts: Any) -> None:
         with self._connected() as connection:
-            rows = [(name, json.dumps(value)) for name, value in facts.items()]
-            connection.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?)", rows)
+            _put(connection, facts)
 
     def trials(self) -> list[Trial]:
         with self._connected() as connection:
             rows = connection.execute("SELECT number, state, json FROM trials ORDER BY number").fetchall()
-        return [Trial(number, state, **json.loads(rest)) for number, state, rest in rows]
+            return [Trial(number, state, **json.loads(rest)) for number, state, rest in rows]
 
     def set_trial(self, trial: Trial) -> None:
         rest = {part.name: getattr(trial, part.name) for part in fields(trial)[2:]}
@@ -68,6 +80,10 @@ class Database:
             connection.execute(
                 "INSERT OR REPLACE INTO trials VALUES (?, ?, ?)", [trial.number, trial.state, json.dumps(rest)]
             )
+
+    def interrupt_running(self) -> None:
+        with self._connected() as connection:
+            connection.execute("UPDATE trials SET state = 'interrupted' WHERE state = 'running'")
 
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
@@ -78,8 +94,16 @@ class Database:
                     raise InputError(f"{self.path} has the newer format version {version}: upgrade archfront")
                 if not version:
                     raise sqlite3.DatabaseError("it is not a run's database")
+                connection.execute("PRAGMA synchronous = EXTRA")  # or a power cut may undo the last commit
                 yield connection
-        except sqlite3.OperationalError as error:
-            raise SearchError(f"cannot use {self.path}: {error}") from None
-        except sqlite3.DatabaseError as error:
+        except InputError:
+            raise
+        except (sqlite3.DatabaseError, ValueError, TypeError) as error:
+            if getattr(error, "sqlite_errorname", "").startswith(NOT_THE_FILES_FAULT):
+                raise SearchError(f"cannot use {self.path} ({error}): check the room and the rights there") from None
             raise InputError(f"{self.path} is damaged ({error}): restore it from a copy") from None
+
+
+def _put(connection: sqlite3.Connection, facts: dict[str, Any]) -> None:
+    rows = [(name, json.dumps(value)) for name, value in facts.items()]
+    connection.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?)", rows)

@@ -9,9 +9,38 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
 from archfront.errors import InputError
 
-CLAIM = ".in-use"
+LOCK = ".lock"
+LEFTOVERS = {LOCK, ".run.db.partial"}  # of a command that was killed before it had written anything
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """The system releases the lock however the process ends."""
+    lock = FileLock(folder / LOCK, timeout=1)  # a reader takes it for a moment
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"{folder} is in use by another archfront: wait for it to end, or stop it") from None
+    except OSError as error:
+        raise InputError(f"cannot write to {folder} ({error.strerror}): use another folder") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def is_locked(folder: Path) -> bool:
+    if not (folder / LOCK).exists():
+        return False
+    try:
+        with FileLock(folder / LOCK, timeout=0):
+            return False
+    except OSError:  # a timeout, or another user's run, of which this tells nothing
+        return True
 
 
 @contextmanager
@@ -19,23 +48,27 @@ def claimed(out: str | os.PathLike[str] | None, named_after: Any) -> Iterator[Pa
     """An empty folder that no other command takes meanwhile. If nothing gets written, none is left behind."""
     folder = _new_name(named_after) if out is None else Path(out).expanduser()
     made = [path for path in (folder, *folder.parents) if not path.exists()]
-    taken = InputError(f"{folder} already holds something: choose another --out, or move that away")
     try:
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise taken
+        _check_empty(folder)
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / CLAIM).touch(exist_ok=False)
-    except FileExistsError:
-        raise taken from None
     except OSError as error:
         raise InputError(f"cannot write to {folder} ({error.strerror}): choose another --out") from None
-    try:
-        yield folder
-    finally:
-        (folder / CLAIM).unlink(missing_ok=True)
-        with suppress(OSError):
-            for path in made:
-                path.rmdir()
+    with locked(folder):
+        _check_empty(folder)
+        try:
+            yield folder
+        finally:
+            with suppress(OSError):
+                if not (folder / "run.db").exists():  # only a run is ever written again
+                    (folder / LOCK).unlink()
+                for path in made:
+                    path.rmdir()
+
+
+def _check_empty(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or {path.name for path in folder.iterdir()} - LEFTOVERS):
+        resuming = f", or go on with `archfront resume {folder}`" if (folder / "run.db").exists() else ""
+        raise InputError(f"{folder} already holds something: choose another --out, or move that away{resuming}")
 
 
 def _new_name(source: Any) -> Path:

@@ -2,17 +2,24 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+import socket
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from archfront.errors import InputError
+from archfront.model.saved import SavedModel
 from archfront.optimize.fronts import front_rows
 from archfront.runs.database import Database, Trial
+from archfront.runs.folders import is_locked, locked
 from archfront.runs.measures import Limit, quality
 
 KEPT_BEST = 10
+QUIET_SECONDS = 15  # after which a writer on another machine counts as gone
 VALIDATION_FILE = "validation.npy"
 
 
@@ -27,9 +34,7 @@ class Run:
 
     @classmethod
     def create(cls, path: Path, **facts: Any) -> "Run":
-        database = Database(path / "run.db")
-        database.create()
-        database.set_facts(**facts)
+        Database(path / "run.db").create(**facts)
         return cls(path)
 
     def __fspath__(self) -> str:
@@ -48,7 +53,37 @@ class Run:
 
     @property
     def trials(self) -> list[Trial]:
-        return self.database.trials()
+        trials = self.database.trials()
+        if any(trial.state == "running" for trial in trials) and not self.is_being_written:  # it was killed
+            return [replace(t, state="interrupted") if t.state == "running" else t for t in trials]
+        return trials
+
+    @property
+    def finished(self) -> bool:
+        return bool(self.database.fact("finished"))
+
+    @property
+    def is_being_written(self) -> bool:
+        return is_locked(self.path) or self._distant_writer() is not None
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        with locked(self.path):
+            if host := self._distant_writer():
+                raise InputError(f"{self.path} is in use on {host}: stop it there, and wait {QUIET_SECONDS}s")
+            yield
+
+    def check(self) -> None:
+        """Refuses a damaged database or model."""
+        self.database.check()
+        if self.database.fact("order") is None:
+            raise InputError(f"{self.database.path} is damaged (it lacks the search's options): restore it from a copy")
+        if self.finished:
+            SavedModel.load(self.path / "model")
+
+    def forget(self) -> None:
+        """After the settings have changed."""
+        vars(self).pop("settings", None)
 
     @property
     def front(self) -> list[Trial]:
@@ -78,6 +113,19 @@ class Run:
     def trial_folder(self, number: int) -> Path:
         return self.path / "trials" / str(number)
 
-    def drop_weights(self, numbers: set[int]) -> None:
-        for number in numbers:
-            shutil.rmtree(self.trial_folder(number), ignore_errors=True)
+    @property
+    def checkpoint_folder(self) -> Path:
+        """Of the final training, while that is under way."""
+        return self.path / "checkpoint"
+
+    def keep_weights_of(self, numbers: set[int]) -> None:
+        for folder in (self.path / "trials").glob("*"):
+            if folder.name.isdecimal() and int(folder.name) not in numbers:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def _distant_writer(self) -> str | None:
+        """Some network file systems lock only within a machine, so a writer also signs in the database."""
+        writer = self.database.fact("writer")
+        if writer and writer["host"] != socket.gethostname() and abs(time.time() - writer["at"]) < QUIET_SECONDS:
+            return writer["host"]
+        return None

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,9 +10,8 @@ from archfront.errors import InputError
 from archfront.optimize import Config
 from archfront.runs.database import Trial
 from archfront.searching.designs import Design
-from archfront.searching.durations import too_small
 from archfront.searching.presets import Preset
-from archfront.searching.proposers import Goal, Proposer
+from archfront.searching.proposers import Goal, Past, Proposer
 from archfront.searching.workshop import Workshop
 
 AIMED_TRIALS = 50  # under a budget
@@ -23,31 +23,49 @@ SAFETY = 1.2  # the pace is a prediction
 class CountedProposer(Proposer):
     """A network that could not finish within its allowance of the budget is never proposed."""
 
-    def __init__(self, workshop: Workshop, preset: Preset, goal: Goal, may_shorten: bool) -> None:
+    def __init__(self, workshop: Workshop, preset: Preset, goal: Goal, past: Past | None, may_shorten: bool) -> None:
         self._may_shorten = may_shorten
-        super().__init__(workshop, preset, goal)
+        super().__init__(workshop, preset, goal, past)
 
     def planned(self, start: Config) -> Preset:
-        shop, preset = self.workshop, self.preset
-        self.search_seconds, self._allowance, self._closing = max(shop.left, 1e-3), math.inf, 0.0
-        self._queue = iter(self.sound_designs(start))
-        if shop.budget < math.inf:
+        shop, preset, past = self.workshop, self.preset, self.past
+        self._allowance, self._closing, self._shortened = math.inf, 0.0, None
+        self._queue, plan = iter(self.sound_designs(start)), past and past.plan
+        if budgeted := shop.clock.budget < math.inf:
+            trials = min((self.goal.trials or math.inf) - self.first_trial, AIMED_TRIALS)
             # Trials come out shorter than their allowance, on average by about a quarter.
-            self._allowance = 1.3 * shop.left * len(shop.workers) / min(self.goal.trials or math.inf, AIMED_TRIALS)
-            if self._may_shorten and (epochs := self._affordable_epochs(start)) < (preset.epochs or 0):
-                shop.observer.remark(
-                    f"Trials are shortened from {preset.epochs:g} to {epochs:g} epochs to suit the budget."
-                )
-                self._use(preset.fixing(epochs=epochs))
-        if min(shop.budget, self.gate.most("time")) < math.inf:
+            self._allowance = 1.3 * max(shop.clock.left, 1e-3) * len(shop.crew.workers) / max(trials, 1)
+        if plan:  # new trials must compare with the old
+            self._shortened = plan["epochs"]
+            self._allowance = max(self._allowance, plan["allowance"] or 0)
+            if past and not past.extended:
+                self.first_trial = plan["first_trial"]
+        elif self._may_shorten and budgeted and (epochs := self._affordable_epochs(start)) < (preset.epochs or 0):
+            self._shortened = epochs
+            shop.observer.remark(
+                f"Trials are shortened from {preset.epochs:g} to {epochs:g} epochs to suit the budget."
+            )
+        if self._shortened:
+            self._use(preset.fixing(epochs=self._shortened))
+        if min(shop.clock.budget, self.gate.most("time")) < math.inf:
             self._check_quickest(start)
+        self.search_seconds = max(shop.clock.budget - self.began, 1e-3)
         return self.preset
+
+    @property
+    def plan(self) -> dict[str, Any]:
+        allowance = self._allowance if self._allowance < math.inf else None
+        return {"epochs": self._shortened, "allowance": allowance, "first_trial": self.first_trial}
+
+    def still_fits(self, config: Config) -> bool:
+        design = self.task.design(config)
+        return self._seconds(design) <= self.within(design)
 
     def has_time(self, ranked: Sequence[Trial]) -> bool:
         if ranked:
             self._closing = self.workshop.closing_seconds(self.task.design(ranked[0].config))
         enough = 0.1 * min(self._allowance, self.search_seconds)
-        return self.workshop.left == math.inf or self.workshop.left - self._closing > enough
+        return self.workshop.clock.left == math.inf or self.workshop.clock.left - self._closing > enough
 
     def guesses(self, ranked: Sequence[Trial]) -> Iterator[Config]:
         return self._queue
@@ -60,12 +78,12 @@ class CountedProposer(Proposer):
 
     def within(self, design: Design) -> float:
         shop = self.workshop
-        return shop.left - max(self._closing, shop.closing_seconds(design)) - shop.scoring_seconds(design)
+        return shop.clock.left - max(self._closing, shop.closing_seconds(design)) - shop.scoring_seconds(design)
 
     def _seconds(self, design: Design) -> float:
         shop, images, epochs = self.workshop, self.task.images, design.recipe.epochs or 1
         scoring = shop.scoring_seconds(design) * (math.ceil(epochs) if design.recipe.keep_best else 1)
-        return shop.pace.preparing(design.graph, images) + epochs * images * shop.image_seconds(design) + scoring
+        return shop.crew.pace.preparing(design.graph, images) + epochs * images * shop.image_seconds(design) + scoring
 
     def _affordable_epochs(self, start: Config) -> float:
         """As many as the cheapest tenth of the space gets through, but enough steps to learn something."""
@@ -78,7 +96,7 @@ class CountedProposer(Proposer):
 
     def _check_quickest(self, start: Config) -> None:
         """Where networks are slow, allow fewer and longer trials. Refuse if not even one fits."""
-        shop, most = self.workshop, self.gate.most("time")
+        most = self.gate.most("time")
         roomy = min(self._allowance / 4, most)
 
         def excess(config: Config) -> float:
@@ -92,9 +110,7 @@ class CountedProposer(Proposer):
             raise InputError(
                 f"no network meets time<={most:g}: the quickest takes {quickest:.0f}s. Raise it, or lower --epochs"
             )
-        if 1.5 * SAFETY * quickest > self.within(design):
-            needed = shop.budget - self.within(design) + 2 * SAFETY * quickest
-            raise too_small(
-                shop.budget, needed, f"the quickest trial takes about {quickest:.0f}s", ", or fewer --epochs"
-            )
+        if 1.5 * SAFETY * quickest > self.within(design) and not (self.past and self.past.has_results):
+            needed = 2 * SAFETY * quickest + 1 - self.within(design)
+            self.make_room(needed, f"the quickest trial takes about {quickest:.0f}s", ", or fewer --epochs")
         self._allowance = max(self._allowance, 2 * quickest)

@@ -3,43 +3,75 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
-from archfront.model.saved import SavedModel
+from archfront.model.saved import DESCRIPTION, SavedModel
+from archfront.optimize import Config
 from archfront.runs.database import Trial
-from archfront.searching.jobs import Predict, Train
-from archfront.searching.timed import TimedProposer
-from archfront.searching.trials import GRACE_SECONDS
+from archfront.searching.lasting import train_lasting
+from archfront.searching.timed import WORTHY_SHARE, TimedProposer
+from archfront.searching.workers.jobs import Predict, Train
 from archfront.searching.workshop import Workshop
-from archfront.training.outcome import Outcome
+from archfront.training.outcome import Checkpoint, CurvePoint
 from archfront.training.recipe import FLIP_AXES
 
 MIRRORED_IMAGES = 1000
 LEAST_SKILL = 0.25  # of the way from guessing to perfect: below it a model says nothing about mirrors
 SPARE_SHARE = 0.005  # of the budget
+CHECKPOINTS, CHECKPOINT_SECONDS = 30, (1, 60)
 
 
-def train_final(proposer: TimedProposer, best: Trial, model: SavedModel) -> tuple[SavedModel, Outcome] | None:
-    """None if the time left would add nothing to the best trial."""
-    shop, searched = proposer.workshop, proposer.workshop.elapsed - proposer.began
-    speedup = shop.lone_speedup
-    worker = shop.lone_worker()
+def train_final(
+    proposer: TimedProposer, best: Trial, trial_model: SavedModel, searched: float, folder: Path
+) -> tuple[SavedModel, list[CurvePoint]] | None:
+    """None if the time left would add nothing to the best trial, or to the model that the run has.
+
+    `searched` is the seconds that the search took. `folder` takes the checkpoints, and may hold one to go on from.
+    """
+    shop, earlier = proposer.workshop, proposer.past.model_seconds if proposer.past else 0
+    most = min(max(searched, earlier) if shop.clock.budget == math.inf else math.inf, 0.9 * proposer.gate.most("time"))
+    if (folder / DESCRIPTION).exists():
+        model = SavedModel.load(folder)
+        start = _checkpoint_in(model)
+        config = model.about["config"]
+    else:
+        model, start = trial_model, None
+        config = _scaled(proposer, best, model, most)
+    design = proposer.task.design(config | {"seconds": most if most < math.inf else None})
+    within = (shop.clock.left - shop.closing_seconds(design)) * (1 - SPARE_SHARE)
+    seconds = min(most, within)
+    if not start and (
+        seconds * shop.crew.lone_speedup * shop.crew.scale < best.values["time"]
+        or seconds < 0.8 * WORTHY_SHARE * earlier
+    ):
+        return None
+    model = replace(model, graph=design.graph, about={"trial": model.about["trial"], "family": proposer.task.family})
+
+    def keep(checkpoint: Checkpoint) -> None:
+        about = {"config": config, "progress": checkpoint.progress, "curve": checkpoint.curve}
+        replace(model, weights=checkpoint.weights, about=model.about | about).save(folder)
+
+    if not start or start.progress < 1:
+        shop.observer.phase(f"Training the final model ({design.graph.parameters:,} parameters)")
+        period = float(np.clip(seconds / CHECKPOINTS, *CHECKPOINT_SECONDS))
+        job = Train(design, shop.staged, proposer.goal.seed, within, validate=False, watched=True, start=start)
+        outcome = train_lasting(shop, replace(job, checkpoint_seconds=period), keep, shop.observer.learned)
+        keep(start := Checkpoint(outcome.weights, 1, outcome.curve))
+    about = {"config": config | {"seconds": start.seconds}, "epochs": start.epochs, "seconds": start.seconds}
+    return replace(model, weights=start.weights, about=model.about | about | {"retrained": True}), start.curve
+
+
+def _checkpoint_in(model: SavedModel) -> Checkpoint:
+    return Checkpoint(model.weights, model.about["progress"], [CurvePoint(*point) for point in model.about["curve"]])
+
+
+def _scaled(proposer: TimedProposer, best: Trial, model: SavedModel, most: float) -> Config:
+    shop = proposer.workshop
     open_flips = [name for name in FLIP_AXES if name in proposer.space.parameters and not best.config[name]]
     flips = list(harmless_flips(shop, model, open_flips))
-
-    seconds = min(searched if shop.budget == math.inf else shop.left, 0.9 * proposer.gate.most("time"))
-    config = proposer.scaled(best, seconds * speedup, flips) | {"seconds": seconds}
-    design = proposer.task.design(config)
-    within = (shop.left - shop.closing_seconds(design)) * (1 - SPARE_SHARE)
-    if min(seconds, within) * speedup < best.values["time"]:
-        return None
-    shop.observer.phase(f"Training the final model ({design.graph.parameters:,} parameters)")
-    job = Train(design, shop.staged, proposer.goal.seed, within, validate=False, watched=True)
-    timeout = 1.1 * min(within, 2 * seconds) + GRACE_SECONDS
-    outcome = worker.submit(job, timeout, shop.observer.learned).result()
-    about = model.about | {"config": config | {"seconds": outcome.seconds}}
-    return replace(model, graph=design.graph, weights=outcome.weights, about=about), outcome
+    return proposer.scaled(best, max(min(shop.clock.left, most), 0.1) * shop.crew.lone_speedup, flips)
 
 
 def harmless_flips(shop: Workshop, model: SavedModel, names: list[str]) -> Iterator[str]:
@@ -51,7 +83,7 @@ def harmless_flips(shop: Workshop, model: SavedModel, names: list[str]) -> Itera
     images, targets = shop.dataset.images[rows], shop.dataset.targets[rows]
 
     def right(images: np.ndarray) -> np.ndarray:
-        return shop.workers[0].submit(Predict(model, np.ascontiguousarray(images))).result().argmax(1) == targets
+        return shop.predicted(Predict(model, np.ascontiguousarray(images))).argmax(1) == targets
 
     if not names:
         return

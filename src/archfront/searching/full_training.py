@@ -9,20 +9,22 @@ from typing import Any
 
 from archfront.data import limits
 from archfront.errors import InputError, SearchError
-from archfront.model.saved import write_whole
+from archfront.model.saved import SavedModel, write_whole
 from archfront.runs.folders import claimed
 from archfront.searching import scaling
+from archfront.searching.clock import Clock
+from archfront.searching.crew import Resources
 from archfront.searching.delivery import ONNX_FILE, deliver
 from archfront.searching.designs import Design
 from archfront.searching.durations import too_small
-from archfront.searching.jobs import Checkpoint, Train
+from archfront.searching.lasting import train_lasting
 from archfront.searching.observer import Observer
+from archfront.searching.orders import check_counts
 from archfront.searching.origins import Origin
-from archfront.searching.search import check_counts
 from archfront.searching.timed import LEAST_STEPS
-from archfront.searching.workers import JobFailed
-from archfront.searching.workshop import Resources, Workshop, opened
-from archfront.training.outcome import CurvePoint
+from archfront.searching.workers.jobs import JobFailed, Train
+from archfront.searching.workshop import Workshop, opened
+from archfront.training.outcome import Checkpoint, CurvePoint, Outcome
 
 CURVE_FILE = "curve.csv"
 
@@ -30,6 +32,7 @@ CURVE_FILE = "curve.csv"
 def train_fully(
     origin: Origin,
     epochs: float | None,
+    budget: float,
     seed: int,
     resources: Resources,
     out: Path | None,
@@ -38,36 +41,37 @@ def train_fully(
 ) -> tuple[Path, dict[str, Any]]:
     """Returns the model's folder and facts. From the first checkpoint on, the folder holds a model that loads."""
     check_counts(epochs=epochs)
-    request = origin.request
+    request, clock = origin.request, Clock(budget, resources.started)
     with (
         claimed(out, request.source) as folder,
-        opened(request, replace(resources, workers=1), observer, origin.fingerprint) as shop,
+        opened(request, replace(resources, workers=1), clock, observer, origin.fingerprint) as shop,
     ):
         config, design = _planned(shop, origin, epochs)
         about = {"trial": origin.trial, "family": origin.family, "config": config}
         curve: list[CurvePoint] = []
 
-        def keep(note: CurvePoint | Checkpoint) -> None:
-            if isinstance(note, Checkpoint):
-                shop.model(design.graph, note.weights, **about, epochs=note.epochs, seconds=note.seconds).save(folder)
-                return
-            curve.append(note)
-            observer.learned(note)
+        def keep(state: Checkpoint | Outcome) -> SavedModel:
+            model = shop.model(design.graph, state.weights, **about, epochs=state.epochs, seconds=state.seconds)
+            model.save(folder)
+            return model
+
+        def note(point: CurvePoint) -> None:
+            curve[:] = [*(earlier for earlier in curve if earlier.epochs < point.epochs), point]
+            observer.learned(point)
             table = io.StringIO()
             csv.writer(table).writerows([CurvePoint._fields, *curve])
             write_whole(folder / CURVE_FILE, table.getvalue().encode())
 
         observer.phase(f"Training ({design.graph.parameters:,} parameters)")
-        within = shop.left - shop.closing_seconds(design) - shop.scoring_seconds(design)
+        within = clock.left - shop.closing_seconds(design) - shop.scoring_seconds(design)
         job = Train(design, shop.staged, seed, within, watched=True, checkpoint_seconds=checkpoint_seconds)
         try:
-            outcome = shop.workers[0].submit(job, on_note=keep).result()
+            outcome = train_lasting(shop, job, keep, note)
+            if outcome.note:
+                observer.remark(f"The training ended early: {outcome.note}.")
+            return folder, deliver(shop, keep(outcome), folder, folder / ONNX_FILE)["model"]
         except JobFailed as failure:
             raise SearchError(f"the training failed: {failure}") from None
-        if outcome.note:
-            observer.remark(f"The training ended early: {outcome.note}.")
-        model = shop.model(design.graph, outcome.weights, **about, epochs=outcome.epochs, seconds=outcome.seconds)
-        return folder, deliver(shop, model, folder, folder / ONNX_FILE)
 
 
 def _planned(shop: Workshop, origin: Origin, epochs: float | None) -> tuple[dict[str, Any], Design]:
@@ -80,11 +84,13 @@ def _planned(shop: Workshop, origin: Origin, epochs: float | None) -> tuple[dict
             f"training this network needs about {limits.gibibytes(needed)}, and {limits.gibibytes(memory)} can be "
             "spared here: choose a smaller network, --image-size or batch_size"
         )
-    step = shop.pace(graph, recipe.batch_size)
+    step = shop.step_seconds(design)
     steps = min(LEAST_STEPS, (recipe.epochs or math.inf) * task.images / recipe.batch_size)
-    if shop.left < (least := steps * step + shop.scoring_seconds(design) + shop.closing_seconds(design)):
-        raise too_small(shop.budget, shop.elapsed + 2 * least, f"one step of this network takes about {step:.2g}s")
+    if shop.clock.left < (least := steps * step + shop.scoring_seconds(design) + shop.closing_seconds(design)):
+        raise too_small(
+            shop.clock.budget, shop.clock.elapsed + 2 * least, f"one step of this network takes about {step:.2g}s"
+        )
     if origin.family == "auto" and origin.trial is not None:
-        reached = min(epochs or math.inf, shop.left / (shop.image_seconds(design) * task.images))
+        reached = min(epochs or math.inf, shop.clock.left / (shop.image_seconds(design) * task.images))
         config = scaling.regularised(config, reached, max(graph.image[:2]), flips=())
     return config, task.design(config)

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 from archfront.runs.database import Trial
 from archfront.runs.run import Run
+from archfront.searching.clock import Clock
 from archfront.training.outcome import CurvePoint
 
 
 class Observer:
     """This one stays silent."""
 
-    def began(self, deadline: float) -> None:
-        """`deadline` is on `time.monotonic`, and infinite without a budget."""
+    def began(self, clock: Clock) -> None:
+        pass
 
     def phase(self, name: str) -> None:
         pass

@@ -1,18 +1,17 @@
 """Where a network and its data come from, for the commands that start from a run or a network file."""
 
-import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from archfront.data.dataset import Request
-from archfront.data.listing import Hints
 from archfront.errors import InputError
 from archfront.networks.files import first_fault, read_network
 from archfront.runs.run import Run
+from archfront.searching.orders import check_reachable, stored_request
 from archfront.searching.presets import check_config, check_names
 from archfront.searching.scaling import FIRST_SIZE
 from archfront.training.recipe import FLIP_AXES
@@ -30,20 +29,6 @@ class Origin:
         return replace(self, config=self.config | dict.fromkeys(FLIP_AXES, False))
 
 
-def request_facts(request: Request) -> dict[str, Any]:
-    """A request as JSON. Data that came from memory cannot be asked for again."""
-
-    def place(source: Any) -> str | None:
-        if not isinstance(source, str | os.PathLike):
-            return None
-        path = Path(source).expanduser()
-        return str(path.absolute() if path.exists() else source)
-
-    repeatable = place(request.source) and (request.test is None or place(request.test))
-    places = {"source": place(request.source) if repeatable else None, "test": place(request.test)}
-    return vars(request) | places | {"hints": asdict(request.hints)}
-
-
 def origin_of(source: str | Path, trial: int | None, data: Request) -> Origin:
     """Where `data` has no source, a run's own data is read again, with the same splits."""
     if not Path(source).is_dir():
@@ -51,7 +36,7 @@ def origin_of(source: str | Path, trial: int | None, data: Request) -> Origin:
     run = Run(source)
     trials = run.trials
     if trial is None and not run.ranked(trials):
-        raise InputError(f"{source} has no complete trial: run the search again")
+        raise InputError(f"{source} has no complete trial: `archfront resume {source}` goes on with it")
     if trial is not None and trial not in range(len(trials)):
         raise InputError(f"{source} has no trial {trial}: `archfront show {source}` lists them")
     chosen = run.ranked(trials)[0] if trial is None else trials[trial]
@@ -61,11 +46,7 @@ def origin_of(source: str | Path, trial: int | None, data: Request) -> Origin:
     if data != Request(None, seed=data.seed):
         raise InputError("options for reading the data need --data: without it, the data is read as the search read it")
     facts = run.database.fact("data")
-    request = Request(**facts["request"] | {"hints": Hints(**facts["request"]["hints"])})
-    if request.source is None:
-        raise InputError(f"{source} was searched on images in memory: save them, and name the file with --data")
-    if not (Path(request.source).exists() or request.source == "digits" or request.source.startswith("hf://")):
-        raise InputError(f"the data of {source} is no longer at {request.source}: name its new place with --data")
+    check_reachable(request := stored_request(facts["request"]), run.path)
     return Origin(run.settings["family"], config, request, chosen.number, facts["fingerprint"])
 
 

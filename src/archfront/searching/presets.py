@@ -16,7 +16,7 @@ from archfront.errors import InputError
 from archfront.networks.families import FAMILIES, FamilyName
 from archfront.networks.files import first_fault, named_file, shipped
 from archfront.optimize import Choice, Integer, Real
-from archfront.optimize.space import Parameter
+from archfront.optimize.parameters import Parameter
 from archfront.runs.measures import measure_named
 from archfront.training.recipe import ALIASES, FIELDS, Recipe, recipe_settings
 
@@ -37,11 +37,10 @@ class Range(Strict):
 
 class Tuning(Strict):
     method: Literal["sms-ego", "ego", "random"] = "sms-ego"
-    initial: PositiveInt = 6
-    trees: int = Field(default=24, ge=2, le=10_000)
-    max_features: float = Field(default=0.7, gt=0, le=1)
-    trend: bool = True
-    evaluations_per_parameter: PositiveInt = 50
+    initial: PositiveInt | None = None
+    surrogate: Literal["gaussian", "forest"] = "gaussian"
+    trees: int = Field(default=10, ge=2, le=10_000)
+    evaluations_per_parameter: PositiveInt | None = None
     epsilon_dominance: bool = False
     log_objectives: bool = False
 
@@ -73,6 +72,23 @@ class Preset:
     def searching(self, **parameters: Parameter) -> "Preset":
         fixed = {name: value for name, value in self.fixed.items() if name not in parameters}
         return Preset(self.name, self.file, self.family, fixed, self.parameters | parameters)
+
+    def to_json(self) -> dict[str, Any]:
+        parameters = {
+            name: {"kind": type(p).__name__} | {key: value for key, value in vars(p).items() if key != "when"}
+            for name, p in self.parameters.items()
+        }
+        file = self.file.model_dump(exclude={"fixed", "parameters"})
+        return vars(self) | {"file": file, "parameters": parameters}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Preset":
+        kinds = {kind.__name__: kind for kind in (Choice, Integer, Real)}
+        parameters = {
+            name: kinds[fields["kind"]](**{key: value for key, value in fields.items() if key != "kind"})
+            for name, fields in stored["parameters"].items()
+        }
+        return cls(stored["name"], PresetFile(**stored["file"]), stored["family"], stored["fixed"], parameters)
 
     @property
     def epochs(self) -> float | None:

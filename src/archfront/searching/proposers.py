@@ -4,6 +4,8 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,10 +17,13 @@ from archfront.runs.database import Trial
 from archfront.runs.measures import ERRORS, Limit
 from archfront.searching import scaling
 from archfront.searching.designs import Design
+from archfront.searching.durations import too_small
 from archfront.searching.presets import Preset
 from archfront.searching.workshop import Workshop
 
 SECOND_SIZE = 64
+
+Exact = dict[str, Callable[[Config], float]]
 
 
 @dataclass(frozen=True)
@@ -30,24 +35,51 @@ class Goal:
     seed: int
 
 
+class Past(NamedTuple):
+    """What a resumed run has behind it."""
+
+    trials: list[Trial]
+    plan: dict[str, Any] | None
+    extended: bool  # it was given more time or trials since that plan
+    model_seconds: float  # of the final training behind the model that it has
+
+    @property
+    def has_results(self) -> bool:
+        return any(trial.state == "complete" for trial in self.trials)
+
+
 class Proposer(ABC):
     search_seconds: float
     bounds: dict[str, tuple[float, float]] | None = None  # on the next proposal
 
-    def __init__(self, workshop: Workshop, preset: Preset, goal: Goal) -> None:
-        self.workshop, self.goal, self.gate = workshop, goal, workshop.gate(goal.limits)
+    def __init__(self, workshop: Workshop, preset: Preset, goal: Goal, past: Past | None) -> None:
+        self.workshop, self.goal, self.past, self.gate = workshop, goal, past, workshop.gate(goal.limits)
+        earlier = past.trials if past else []
+        self.began, self.first_trial, self.count = workshop.clock.elapsed, len(earlier), len(earlier)
         self._use(preset)
         self._use(self.planned(self._allowed_start()))
-        tuning = optimize.Tuning(**preset.file.optimizer.model_dump(exclude={"method", "log_objectives"}))
-        self.optimizer = Optimizer(self.space, goal.objectives, goal.seed, method=goal.method, tuning=tuning)
-        self.began = workshop.elapsed
+        self.optimizer = self._optimizer()
+        self._asked: dict[bytes, optimize.Trial] = {}
+        for trial in earlier:
+            self._note(self.optimizer.add(trial.config))
+            if trial.state in ("complete", "failed"):
+                self.record(trial)
 
     @abstractmethod
     def planned(self, start: Config) -> Preset:
         """Divide the budget, given one allowed configuration. Returns the preset with the trials' length in it."""
 
+    @property
+    @abstractmethod
+    def plan(self) -> dict[str, Any]:
+        """What `planned` needs to go on in the same way after an interruption."""
+
     @abstractmethod
     def has_time(self, ranked: Sequence[Trial]) -> bool: ...
+
+    @abstractmethod
+    def still_fits(self, config: Config) -> bool:
+        """Whether there is time for a configuration that was proposed a while ago."""
 
     @abstractmethod
     def guesses(self, ranked: Sequence[Trial]) -> Iterator[Config]:
@@ -61,36 +93,66 @@ class Proposer(ABC):
         """The seconds after which a trial of this design must have ended."""
 
     @property
-    def progress(self) -> float:
-        by_trials = len(self.optimizer.trials) / (self.goal.trials or math.inf)
-        return max(by_trials, (self.workshop.elapsed - self.began) / self.search_seconds)
+    def seconds_left(self) -> float:
+        """Of the search's share."""
+        return self.search_seconds - (self.workshop.clock.elapsed - self.began)
 
-    def next(self, ranked: Sequence[Trial]) -> optimize.Trial | None:
-        """A new trial, or None if none should start now. `ranked` holds the complete ones, best first."""
+    @property
+    def progress(self) -> float:
+        wanted = (self.goal.trials or math.inf) - self.first_trial
+        by_trials = (self.count - self.first_trial) / wanted if wanted > 0 else 1
+        return max(by_trials, (self.workshop.clock.elapsed - self.began) / self.search_seconds)
+
+    def next(self, ranked: Sequence[Trial]) -> Config | None:
+        """None if no trial should start now. `ranked` holds the complete ones, best first."""
         if self.progress >= 1 or not self.has_time(ranked):
             return None
-        for guess in map(self.space.nearest, self.guesses(ranked)):
-            if not self.optimizer.has(guess) and self.excess(guess) <= 0:
-                return self.optimizer.add(guess)
+        guesses = map(self.space.nearest, self.guesses(ranked))
+        guess = next((each for each in guesses if not self.optimizer.has(each) and self.excess(each) <= 0), None)
         try:
-            return self.optimizer.ask(self.excess, self.progress, self.bounds)
+            asked = self.optimizer.add(guess) if guess else self.optimizer.ask(self.excess, self.progress, self.bounds)
         except Exhausted:
             return None
+        self.count += 1
+        return self._note(asked).config
+
+    def withdraw(self) -> None:
+        """A proposal will not be tried. To the optimiser it stays pending."""
+        self.count -= 1
 
     def record(self, trial: Trial) -> None:
-        own = self.optimizer.trials[trial.number]
-        if trial.state != "complete":
-            self.optimizer.fail(own, trial.reason)
-        elif self.preset.file.optimizer.log_objectives:
-            floor = 1 / self.workshop.staged.scored  # an error may be zero
-            logs = {name: math.log(trial.values[name] + floor * (name in ERRORS)) for name in self.goal.objectives}
-            self.optimizer.tell(own, logs)
+        own = self._asked.pop(self.space.key(self.space.encode(trial.config)))
+        if trial.state == "complete":
+            self.optimizer.tell(own, {name: value + self._floor(name) for name, value in trial.values.items()})
         else:
-            self.optimizer.tell(own, trial.values)
+            self.optimizer.fail(own, trial.reason)
+
+    def exact(self) -> Exact:
+        """The measures that are known before a trial."""
+
+        @lru_cache(1024)
+        def counts(items: tuple[tuple[str, Any], ...]) -> dict[str, int]:
+            graph = self.task.design({name: self.space.parameters[name].decode(at) for name, at in items}).graph
+            return {"parameters": graph.parameters, "macs": graph.macs}
+
+        def counter(name: str) -> Callable[[Config], float]:
+            return lambda config: counts(tuple((k, self.space.parameters[k].encode(v)) for k, v in config.items()))[
+                name
+            ]
+
+        return {name: counter(name) for name in ("parameters", "macs") if name in self.goal.objectives}
+
+    def make_room(self, needed: float, cause: str, other_way: str = "") -> None:
+        """For `needed` more seconds than are left. A resumed run overruns its budget rather than end with nothing."""
+        clock = self.workshop.clock
+        if self.past is None:
+            raise too_small(clock.budget, clock.budget + needed, cause, other_way)
+        self.workshop.observer.remark(f"Too little of the budget is left for a model, so it grows by {needed:.0f}s.")
+        clock.budget += needed
 
     def sound_designs(self, start: Config) -> list[Config]:
         """The first networks of an `auto` search: the start, and variations for what data sets differ in most."""
-        if self.preset.file.family != "auto":
+        if self.preset.file.family != "auto" or (self.past and self.past.has_results):
             return []
         side = max(self.task.design(start).graph.image[:2])
         larger = min(max(SECOND_SIZE, 2 * side), self.task.side)
@@ -100,6 +162,26 @@ class Proposer(ABC):
     def repaired(self, config: Config, excess: Callable[[Config], float]) -> Config:
         rng = np.random.default_rng(self.goal.seed)
         return self.space.decode(repaired(self.space, self.space.encode(config), excess, rng))
+
+    def _optimizer(self) -> Optimizer:
+        goal, tuning = self.goal, optimize.Tuning(**self.preset.file.optimizer.model_dump(exclude={"method"}))
+        limits: dict[str, float] = {}
+        for name, most in goal.limits:  # the gate sees to the others
+            if name in ERRORS:
+                limits[name] = min(limits.get(name, math.inf), most + self._floor(name))
+        cost = None if tuning.surrogate == "forest" else "time"  # the thesis does not weigh a trial's cost
+        exact = {name: measure for name, measure in self.exact().items() if name in (*goal.objectives, cost)}
+        return Optimizer(
+            self.space, goal.objectives, goal.seed, None, goal.method, tuning, limits=limits, exact=exact, cost=cost
+        )
+
+    def _floor(self, measure: str) -> float:
+        """An error may be zero, which has no logarithm, so one mistake is added."""
+        return (self.preset.file.optimizer.log_objectives and measure in ERRORS) / self.workshop.staged.scored
+
+    def _note(self, asked: optimize.Trial) -> optimize.Trial:
+        self._asked[self.space.key(self.space.encode(asked.config))] = asked
+        return asked
 
     def _use(self, preset: Preset) -> None:
         self.preset, self.space = preset, Space(preset.parameters)

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from archfront.optimize import Config, Real
 from archfront.runs.database import Trial
 from archfront.searching import scaling
 from archfront.searching.designs import Design
-from archfront.searching.durations import too_small
 from archfront.searching.presets import Preset
-from archfront.searching.proposers import Proposer
+from archfront.searching.proposers import Exact, Proposer
 
 RUNGS = 3  # the longest trial doubles at each
 FINAL_SHARE = 0.3, 0.78  # the least and the most
@@ -19,46 +19,44 @@ LONGEST_PER_SEARCH = 1 / 8
 UNBUDGETED_EPOCHS, UNBUDGETED_SECONDS = 10, (1, 30)  # the longest trial where only `--trials` is given
 LEAST_STEPS = 20
 LEAST_USEFUL_IMAGES = 10_000  # or one epoch: a final training that sees fewer is not worth delivering
+WORTHY_SHARE = 0.7  # of an earlier final training's time, that one needs which is to replace it
+PLAN = ("began", "search_seconds", "first_trial", "first_rung", "shortest", "longest")
 
 
 class TimedProposer(Proposer):
     """Each trial's length in seconds is a parameter, within a window that rises as the search goes on."""
 
     def planned(self, start: Config) -> Preset:
-        shop, design = self.workshop, self.task.design(start)
-        image, left = shop.image_seconds(design), shop.left - shop.closing_seconds(design)
-        epoch, least = image * self.task.images, 1.5 * LEAST_STEPS * image * design.recipe.batch_size
-        one_trial = least + shop.scoring_seconds(design) + 0.5
-        needed = 2 * one_trial + max(1, min(epoch, LEAST_USEFUL_IMAGES * image) / shop.lone_speedup)
-        if left < needed:
-            cause = f"starting and reading took {shop.elapsed:.0f}s, and the least training takes {needed:.0f}s more"
-            raise too_small(shop.budget, shop.budget - left + needed, cause)
-
-        if left == math.inf:
-            self.search_seconds = math.inf
-            longest = _clipped(UNBUDGETED_EPOCHS * epoch, *UNBUDGETED_SECONDS)
-        else:
-            final_share = _clipped(AMPLE_FINAL_EPOCHS * epoch / shop.lone_speedup / left, *FINAL_SHARE)
-            self.search_seconds = max(left * (1 - final_share), 1.5 * one_trial)
-            per_trial = len(shop.workers) / self.goal.trials if self.goal.trials else 1
-            longest = min(self.search_seconds * min(LONGEST_PER_SEARCH, per_trial), max(1, AMPLE_TRIAL_EPOCHS * epoch))
-        most = 0.9 * self.gate.most("time")  # a trial runs a little over its seconds
-        self._longest = min(max(longest, least), most)
-        self._shortest = min(max(self._longest / 2**RUNGS, least), self._longest)
+        past = self.past
         self._start, self._rung, self._queue = start, -1, iter(self.sound_designs(start))
-        return self.preset.searching(seconds=Real(self._shortest, self._longest, log=True))
+        if past and past.plan and past.has_results and not past.extended:
+            for name in PLAN:
+                setattr(self, name, math.inf if past.plan[name] is None else past.plan[name])
+        else:
+            self._divide(self.task.design(start))
+        lengths = [self.shortest, self.longest, *(trial.config["seconds"] for trial in (past.trials if past else []))]
+        return self.preset.searching(seconds=Real(min(lengths), max(lengths), log=True))
+
+    @property
+    def plan(self) -> dict[str, Any]:
+        return {name: None if (value := getattr(self, name)) == math.inf else value for name in PLAN}
 
     def has_time(self, ranked: Sequence[Trial]) -> bool:
-        rung = min(int(self.progress * RUNGS), RUNGS - 1)
-        left = self.search_seconds - (self.workshop.elapsed - self.began)
-        self._ceiling = min(max(self._longest / 2 ** (RUNGS - 1 - rung), self._shortest), left)
+        rung = min(max(int(self.progress * RUNGS), self.first_rung), RUNGS - 1)
+        self._ceiling = min(max(self.longest / 2 ** (RUNGS - 1 - rung), self.shortest), self.seconds_left)
         # Without a floor the optimiser would keep to the cheap end of the front, where noise gives easy gains.
         self.bounds = {"seconds": (self._ceiling / (1.5 if rung else 2), self._ceiling)}
         if rung > self._rung and ranked:
             self._rung = rung
             if rung:
                 self._queue = iter([*self._queue, *self._climbers(ranked[0])])
-        return self._ceiling >= self._shortest
+        return self._ceiling >= self.shortest
+
+    def still_fits(self, config: Config) -> bool:
+        return 0.8 * config["seconds"] - 0.2 <= self.seconds_left
+
+    def exact(self) -> Exact:
+        return super().exact() | {"time": lambda config: config["seconds"] * self.workshop.crew.scale}
 
     def guesses(self, ranked: Sequence[Trial]) -> Iterator[Config]:
         return (guess | {"seconds": self._ceiling} for guess in self._queue)
@@ -67,15 +65,16 @@ class TimedProposer(Proposer):
         design = self.task.design(config)
         ratios = []
         if config | self._start != config:  # the start is known to be affordable, even if the pace has dropped since
-            ratios.append(LEAST_STEPS * self.workshop.pace(design.graph, design.recipe.batch_size) / config["seconds"])
+            ratios.append(LEAST_STEPS * self.workshop.step_seconds(design) / config["seconds"])
         return self.gate.excess(design, *ratios)
 
     def within(self, design: Design) -> float:
-        return min(2 * self._longest + 10, self.workshop.left / 2)
+        return min(2 * self.longest + 10, max(self.workshop.clock.left / 2, self.shortest))
 
     def scaled(self, trial: Trial, seconds: float, flips: Sequence[str] = ()) -> Config:
         """The trial's design, sized and regularised for `seconds` of one trial worker's time."""
-        task, config, factor = self.task, {**self.task.fixed, **trial.config}, seconds / trial.values["time"]
+        task, config = self.task, {**self.task.fixed, **trial.config}
+        factor = seconds * self.workshop.crew.scale / trial.values["time"]
 
         def image_seconds(config: Config) -> float:
             return self.workshop.image_seconds(task.design(config))
@@ -96,6 +95,37 @@ class TimedProposer(Proposer):
                 config = candidate
                 break
         return in_space(scaling.regularised(config, seconds / (image_seconds(config) * task.images), side, flips))
+
+    def _divide(self, design: Design) -> None:
+        shop, past, speedup = self.workshop, self.past, self.workshop.crew.lone_speedup
+        image, left = shop.image_seconds(design), shop.clock.left - shop.closing_seconds(design)
+        epoch, least = image * self.task.images, 1.5 * LEAST_STEPS * image * design.recipe.batch_size
+        one_trial = least + shop.scoring_seconds(design) + 0.5
+        needed = 2 * one_trial + max(1, min(epoch, LEAST_USEFUL_IMAGES * image) / speedup)
+        if left < needed:
+            cause = f"starting and reading took {self.began:.0f}s, and the least training takes {needed:.0f}s more"
+            self.make_room(needed - left, cause)
+            left = needed
+
+        if left == math.inf:
+            self.search_seconds = math.inf
+            longest = _clipped(UNBUDGETED_EPOCHS * epoch, *UNBUDGETED_SECONDS)
+        else:
+            final_share = _clipped(AMPLE_FINAL_EPOCHS * epoch / speedup / left, *FINAL_SHARE)
+            if past and past.model_seconds:  # a new model must get about the old one's time, or it is not worth any
+                to_match = past.model_seconds / left
+                final_share = _clipped(to_match, final_share, FINAL_SHARE[1]) * (
+                    WORTHY_SHARE * to_match <= FINAL_SHARE[1]
+                )
+            self.search_seconds = max(left * (1 - final_share), 1.5 * one_trial)
+            per_trial = len(shop.crew.workers) / max(self.goal.trials - self.first_trial, 1) if self.goal.trials else 1
+            longest = min(self.search_seconds * min(LONGEST_PER_SEARCH, per_trial), max(1, AMPLE_TRIAL_EPOCHS * epoch))
+        self.first_rung = 0
+        if past and past.plan and past.has_results:  # the short trials are behind it
+            self.first_rung, longest = RUNGS - 1, max(longest, min(past.plan["longest"], self.search_seconds / 2))
+        most = 0.9 * self.gate.most("time")  # a trial runs a little over its seconds
+        self.longest = min(max(longest, least), most)
+        self.shortest = min(max(self.longest / 2**RUNGS, least), self.longest)
 
     def _climbers(self, best: Trial) -> list[Config]:
         """The best design so far at the new length and, as the mark to beat there, the start."""

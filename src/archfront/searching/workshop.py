@@ -1,48 +1,46 @@
-"""What every command that trains needs: the data, the workers, their pace and the clock."""
+"""What every command that trains needs: the data, the workers and the clock."""
 
 import math
-import tempfile
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 import psutil
+from numpy.typing import NDArray
 
 from archfront.data.dataset import DEFAULT_ROOM, Dataset, Request, read_dataset
+from archfront.data.scratch import scratch_folder
 from archfront.data.splits import Rows
-from archfront.errors import InputError, SearchError
+from archfront.errors import InputError
 from archfront.model.saved import SavedModel
 from archfront.networks.graph import Graph
-from archfront.networks.layers import Shape
 from archfront.runs.measures import Limit
-from archfront.searching.costs import Gate, Pace, work
+from archfront.searching.clock import Clock
+from archfront.searching.costs import Gate
+from archfront.searching.crew import Crew, Resources, hired
 from archfront.searching.designs import Design, Task
 from archfront.searching.durations import DEFAULT_BUDGET, too_small
-from archfront.searching.jobs import Hardware, Probe, Staged, Time
 from archfront.searching.observer import Observer
-from archfront.searching.workers import JobFailed, Worker, paused
+from archfront.searching.workers.jobs import (
+    IMAGES_FILE,
+    PREDICTED_AT_ONCE,
+    TARGETS_FILE,
+    TEST_FILE,
+    Predict,
+    Staged,
+    Watch,
+)
 from archfront.training.outcome import Weights
 
-MOST_CPU_WORKERS = 8
-WORKER_BYTES = 2**30
 MOST_READING_SHARE = 0.7  # of the budget
-THREAD_SCALING = 0.8  # speed grows with this power of the threads
 COPIED_BYTES = 2**25
-WRITING_SECONDS = 1.5  # for the model, its ONNX file and the way out
-
-
-@dataclass(frozen=True)
-class Resources:
-    budget: float = math.inf  # seconds
-    device: str = "auto"
-    workers: int | None = None
-    started: float | None = None  # on `time.monotonic`, if the clock ran before this call
+WRITING_SECONDS = 2.5  # for the model, its ONNX file, the report and the way out
+GRACE_SECONDS = 10  # beyond a job's time, before it counts as hung
+SLOWEST = 10  # how many times longer than predicted a piece of work may take
 
 
 @dataclass
@@ -50,41 +48,32 @@ class Workshop:
     dataset: Dataset
     staged: Staged
     scored: Rows  # the validation images that trials are scored on
-    workers: list[Worker]
-    hardware: Hardware
-    pace: Pace  # seconds a step, on one of several workers
-    lone_speedup: float  # of a worker that has the machine to itself
-    budget: float
-    started: float
+    crew: Crew
+    clock: Clock
     scratch: Path
     observer: Observer
-
-    @property
-    def elapsed(self) -> float:
-        return time.monotonic() - self.started
-
-    @property
-    def left(self) -> float:
-        return self.budget - self.elapsed
 
     def task(self, family: str, fixed: dict[str, Any]) -> Task:
         return Task(family, fixed, self.dataset.format.shape, len(self.dataset.classes), self.staged.training)
 
     def gate(self, limits: Sequence[Limit]) -> Gate:
-        sharing = math.ceil(len(self.workers) / len(self.hardware.devices))
-        memory = 0.8 * self.hardware.memory if self.hardware.memory else 0.5 * psutil.virtual_memory().available
-        return Gate(limits, memory / sharing, self.latency)
+        at_home = [Limit(name, most / self.crew.scale if name == "time" else most) for name, most in limits]
+        memory = min((worker.seat.memory for worker in self.crew.workers), default=self.crew.seat.memory)
+        return Gate(at_home, memory, self.latency)
 
     def latency(self, graph: Graph, weights: Weights | None = None) -> float:
         from archfront.model.export import latency_timer  # onnxruntime takes a while to import
 
         measure = latency_timer(graph, weights)
-        with paused(self.workers):
+        with self.crew.paused():
             return measure()
+
+    def step_seconds(self, design: Design) -> float:
+        return self.crew.pace(design.graph, design.recipe.batch_size)
 
     def image_seconds(self, design: Design) -> float:
         """For training on one image."""
-        return self.pace(design.graph, design.recipe.batch_size) / design.recipe.batch_size
+        return self.step_seconds(design) / design.recipe.batch_size
 
     def scoring_seconds(self, design: Design) -> float:
         """For one pass over the validation images. A forward pass is about a third of a step."""
@@ -92,21 +81,28 @@ class Workshop:
 
     def closing_seconds(self, design: Design) -> float:
         """For the test and the files, at the end. The test is in fp32, whatever training used."""
-        share = 0.8 if self.hardware.bfloat16 else 0.4
-        testing = share * len(self.dataset.splits["test"]) * self.image_seconds(design) / self.lone_speedup
+        share = 0.8 if self.crew.seat.bfloat16 else 0.4
+        testing = share * len(self.dataset.splits["test"]) * self.image_seconds(design) / self.crew.lone_speedup
         return testing + WRITING_SECONDS + 1e-7 * design.graph.parameters
 
-    def lone_worker(self) -> Worker:
-        """End all workers but one, and give that one every core."""
-        _keep_only(self.workers, 1)
-        self.workers[0].threads = _cores()
-        return self.workers[0]
+    def watch(self, design: Design, within: float, speed: float = 1) -> Watch:
+        """For a training of `within` seconds. It is silent while it resizes the images, starts up or is scored."""
+        resizing = 2e-8 * len(self.dataset.images) * self.dataset.images[0].size
+        preparing = resizing + self.crew.pace.preparing(design.graph, self.staged.training)
+        scoring = self.scoring_seconds(design) / speed
+        silence = 3 * GRACE_SECONDS + SLOWEST * (preparing + scoring + self.step_seconds(design) / speed)
+        return Watch(max(within, 0) + resizing + 3 * scoring + GRACE_SECONDS, silence)
+
+    def predicted(self, job: Predict) -> NDArray[np.float32]:
+        chunk = PREDICTED_AT_ONCE * self.crew.pace(job.model.graph, 1)
+        return self.crew.alone(lambda: job, Watch(silence=6 * GRACE_SECONDS + SLOWEST * chunk))
 
     def model(self, graph: Graph, weights: Weights, **about: Any) -> SavedModel:
         return SavedModel(graph, weights, self.dataset.classes, self.dataset.format, self._seen, about)
 
-    def stage_test(self) -> Path:
-        return _stage(self.dataset, self.dataset.splits["test"], self.scratch / "test.npy")
+    def stage_test(self) -> str:
+        _stage(self.dataset, self.dataset.splits["test"], self.scratch / TEST_FILE)
+        return TEST_FILE
 
     @cached_property
     def _seen(self) -> Any:
@@ -121,107 +117,66 @@ def room_for(budget: float) -> int:
 
 
 @contextmanager
-def opened(request: Request, resources: Resources, observer: Observer, fingerprint: str | None) -> Iterator[Workshop]:
-    """With a `fingerprint`, the data must be what it was when that was taken."""
-    started = time.monotonic() if resources.started is None else resources.started
-    if resources.workers is not None and not 1 <= resources.workers <= 8 * _cores():
-        raise InputError(f"--workers must be from 1 to {8 * _cores()} on this machine, not {resources.workers}")
-    observer.began(started + resources.budget)
-    workers: list[Worker] = []
-    with ExitStack() as stack:
-        scratch = Path(
-            stack.enter_context(tempfile.TemporaryDirectory(prefix="archfront-", ignore_cleanup_errors=True))
-        )
-        stack.callback(_keep_only, workers, 0)
-        affordable = max(1, psutil.virtual_memory().available // (2 * WORKER_BYTES))
-        for _ in range(resources.workers or min(_cores(), MOST_CPU_WORKERS, affordable)):
-            workers.append(Worker())
-        probes = [worker.submit(Probe(resources.device)) for worker in workers]  # torch loads while the data is read
-
+def opened(
+    request: Request,
+    resources: Resources,
+    clock: Clock,
+    observer: Observer,
+    fingerprint: str | None = None,
+    steps: dict[str, float] | None = None,
+    strict: bool = True,
+) -> Iterator[Workshop]:
+    """With a `fingerprint`, the data must still have it. With `strict`, it must be read in time."""
+    observer.began(clock)
+    with scratch_folder() as scratch, hired(resources, scratch, clock, observer, steps or {}) as crew:
         observer.phase("Reading the data")
-        dataset = read_dataset(request, scratch, _ReadingWatch(resources.budget, started, observer))
+        dataset = read_dataset(request, scratch, _ReadingWatch(clock, observer) if strict else observer.read)
         if fingerprint and dataset.fingerprint != fingerprint:
+            name = request.source if isinstance(request.source, str | Path) else "this"
             raise InputError(
-                f"{request.source} has changed since the search: to use it as it is now, name it with --data"
+                f"{name} is not the data that the search read: an image or a label has changed. Put that back, or "
+                "use the data as it is now in a new search or with `train --data`"
             )
         validation = np.random.default_rng(request.seed).permutation(dataset.splits["validation"])
         scored = validation[: max(2 * request.validation_images, 20 * len(dataset.classes))]
         rows = np.concatenate([dataset.splits["train"], validation])
-        np.save(scratch / "targets.npy", dataset.targets[rows])
-        images = _stage(dataset, rows, scratch / "images.npy")
-        staged = Staged(images, scratch / "targets.npy", len(dataset.splits["train"]), len(scored))
+        np.save(scratch / TARGETS_FILE, dataset.targets[rows])
+        _stage(dataset, rows, scratch / IMAGES_FILE)
 
         observer.phase("Timing the machine")
-        try:
-            hardware, *_ = [probe.result() for probe in probes]
-            _assign(workers, hardware, resources)
-            pace = _calibrated(workers[0])
-        except JobFailed as failure:
-            raise SearchError(f"a worker could not start ({failure}): check that `import torch` works") from None
-        speedup = (_cores() / workers[0].threads) ** THREAD_SCALING if hardware.devices == ["cpu"] else 1
+        crew.settle()
         yield Workshop(
-            dataset, staged, scored, workers, hardware, pace, speedup, resources.budget, started, scratch, observer
+            dataset, Staged(len(dataset.splits["train"]), len(scored)), scored, crew, clock, scratch, observer
         )
 
 
 class _ReadingWatch:
     """Refuses early when reading alone would take the budget."""
 
-    def __init__(self, budget: float, started: float, observer: Observer) -> None:
-        self._budget, self._started, self._observer = budget, started, observer
+    def __init__(self, clock: Clock, observer: Observer) -> None:
+        self._clock, self._observer = clock, observer
         self._stage = 0.0, 0, 0  # when it was first heard of, how far it was then, and its whole
 
     def __call__(self, done: int, total: int) -> None:
         self._observer.read(done, total)
-        now = time.monotonic()
+        now, budget = self._clock.elapsed, self._clock.budget
         if total != self._stage[2] or done < self._stage[1]:
             self._stage = now, done, total
         first_time, first_done, _ = self._stage
         # The first seconds are slow, while the workers start.
-        if now - first_time > min(max(3, 0.1 * self._budget), 20) and first_done < done < 0.8 * total:
-            reading = now - self._started + (total - done) * (now - first_time) / (done - first_done)
-            if reading > MOST_READING_SHARE * self._budget:
-                raise too_small(self._budget, 3 * reading + 20, f"reading it takes at least {reading:.0f}s")
+        if now - first_time > min(max(3, 0.1 * budget), 20) and first_done < done < 0.8 * total:
+            reading = now + (total - done) * (now - first_time) / (done - first_done)
+            if reading > MOST_READING_SHARE * budget:
+                raise too_small(budget, 3 * reading + 20, f"reading it takes at least {reading:.0f}s")
 
 
-def _cores() -> int:
-    return joblib.cpu_count(only_physical_cores=True)
-
-
-def _stage(dataset: Dataset, rows: Rows, path: Path) -> Path:
-    with path.open("wb") as file:
-        header = {"descr": "|u1", "fortran_order": False, "shape": (len(rows), *dataset.format.shape)}
-        np.lib.format.write_array_header_1_0(file, header)
-        step = max(1, COPIED_BYTES // dataset.images[0].size)
-        for at in range(0, len(rows), step):
-            file.write(dataset.images[rows[at : at + step]].data)
-    return path
-
-
-def _keep_only(workers: list[Worker], count: int) -> None:
-    while len(workers) > count:
-        workers.pop().close()
-
-
-def _assign(workers: list[Worker], hardware: Hardware, resources: Resources) -> None:
-    if hardware.devices != ["cpu"] and not resources.workers:
-        _keep_only(workers, len(hardware.devices))
-        while len(workers) < len(hardware.devices):
-            workers.append(Worker())
-            workers[-1].submit(Probe(resources.device))
-    for number, worker in enumerate(workers):
-        worker.device = hardware.devices[number % len(hardware.devices)]
-        worker.threads = max(1, _cores() // len(workers))
-
-
-def _calibrated(worker: Worker) -> Pace:
-    """Time one network that is all calls, and one that is all arithmetic."""
-
-    def timed(width: int, batch_size: int) -> tuple[list[float], float]:
-        config = {"repeats": 1, "width": width, "batch_size": batch_size, "optimizer": "muon"}
-        design = Task("resnet", {}, Shape(16, 16, 3), 10, batch_size).design(config)
-        return work(design.graph, batch_size), worker.submit(Time(design)).result()
-
-    (calls, *_), idle = timed(2, 2)
-    (_, *arithmetic), busy = timed(32, 32) if worker.device == "cpu" else timed(128, 512)
-    return Pace(idle / calls, max(busy - idle, 0.2 * busy) / sum(arithmetic))
+def _stage(dataset: Dataset, rows: Rows, path: Path) -> None:
+    try:
+        with path.open("wb") as file:
+            header = {"descr": "|u1", "fortran_order": False, "shape": (len(rows), *dataset.format.shape)}
+            np.lib.format.write_array_header_1_0(file, header)
+            step = max(1, COPIED_BYTES // dataset.images[0].size)
+            for at in range(0, len(rows), step):
+                file.write(dataset.images[rows[at : at + step]].data)
+    except OSError as error:
+        raise OSError(f"cannot write to {path.parent} ({error.strerror}): make room, or set TMPDIR") from None

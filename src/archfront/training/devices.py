@@ -31,6 +31,12 @@ def compute_type(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
+def device_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return str(torch.cpu.get_capabilities().get("cpu_name", "cpu")) if device.type == "cpu" else device.type
+
+
 def free_memory(device: torch.device) -> int | None:
     """Bytes, or None where the device shares the machine's memory."""
     return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else None

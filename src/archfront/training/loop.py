@@ -15,7 +15,7 @@ from archfront.training.devices import compute_type
 from archfront.training.initialization import Memo, initialize
 from archfront.training.network import Network
 from archfront.training.optimizers import Optimizers
-from archfront.training.outcome import CurvePoint, Diverged, Outcome
+from archfront.training.outcome import Checkpoint, CurvePoint, Diverged, Outcome
 from archfront.training.recipe import Recipe
 
 CURVE_POINTS = 20
@@ -61,21 +61,25 @@ def train(
     seed: int = 0,
     give_up: bool = False,
     on_point: Callable[[CurvePoint], None] | None = None,
-    on_step: Callable[[Network, float], None] | None = None,
+    on_step: Callable[[Callable[[], Checkpoint]], None] | None = None,
     memo: Memo | None = None,
     clock: Callable[[], float] = time.monotonic,
+    start: Checkpoint | None = None,
 ) -> Outcome:
     """Train until the recipe's epochs or seconds are spent. The schedule follows whichever runs out first.
 
     With `give_up`, a training that stays at chance ends early. `on_point` sees each point of the learning curve,
-    and with it the network is validated at each. `on_step` sees the network and its epochs after every update.
+    and with it the network is validated at each. `on_step` is offered a checkpoint after every update. From a
+    `start`, the recipe's seconds are those that remain, and the rest of the schedule is fitted into them.
     """
     called = clock()
-    torch.manual_seed(seed)
+    torch.manual_seed(seed + (len(start.curve) if start else 0))
     device, count = training.images.device, len(training.images)
     dtype = compute_type(device)
     network = Network(graph).to(device)
     initialize(network, recipe.initialization, training.images, memo)
+    if start:
+        network.load_weights(start.weights)
     optimizers = Optimizers(network, recipe, dtype)
     validator = validation and Validator(network, validation, recipe, dtype)
     size = max(2, min(recipe.batch_size, count))  # batch normalisation needs two
@@ -83,8 +87,14 @@ def train(
 
     began = clock()
     seconds = max(recipe.seconds - (began - called), 1e-3) if recipe.seconds else math.inf
-    curve: list[CurvePoint] = []
-    losses, steps, noted, paused, progress, note = torch.zeros((), device=device), 0, 0, 0.0, 0.0, None
+    earlier = start or Checkpoint({}, 0, [CurvePoint(0, 0, math.nan, None)])
+    curve, progress, steps = earlier.curve[:-1], earlier.progress, round(earlier.epochs * count / size)
+    losses, first_step, noted, paused, note = torch.zeros((), device=device), steps, steps, 0.0, None
+
+    def checkpoint() -> Checkpoint:
+        now = CurvePoint(earlier.seconds + clock() - began, epoch, float(losses) / (steps - noted), None)
+        return Checkpoint(network.weights(), min(progress, 0.999), [*curve, now])
+
     network.train()
     for rows in _batches(training.targets, size, recipe.balance):
         inputs = augmented_batch(training.images, rows, recipe)
@@ -96,10 +106,11 @@ def train(
         losses += loss.detach()
         steps += 1
 
-        before, progress = progress, max(steps / planned, (clock() - began) / seconds)
+        by_clock = earlier.progress + (1 - earlier.progress) * (clock() - began) / seconds
+        before, progress = progress, max(steps / planned, by_clock)
         epoch = steps * size / count
         if on_step:
-            on_step(network, epoch)
+            on_step(checkpoint)
         candidate = progress >= 1 or (recipe.keep_best and int(epoch) > int((steps - 1) * size / count))
         if not candidate and int(progress * CURVE_POINTS) == int(before * CURVE_POINTS):
             continue
@@ -108,7 +119,8 @@ def train(
         if not math.isfinite(mean_loss):
             raise Diverged(f"the loss is {mean_loss} after {epoch:.3g} epochs")
         error = validator.error(epoch, candidate) if validator and (candidate or on_point) else None
-        curve.append(CurvePoint((clock() if recipe.keep_best else stopped) - began, epoch, mean_loss, error))
+        spent = earlier.seconds + (clock() if recipe.keep_best else stopped) - began
+        curve.append(CurvePoint(spent, epoch, mean_loss, error))
         if on_point:
             on_point(curve[-1])
         paused += clock() - stopped
@@ -127,7 +139,7 @@ def train(
                 note = f"still at chance after {epoch:.0f} epochs"
                 break
 
-    step_seconds = (clock() - began - paused) / steps
+    step_seconds = (clock() - began - paused) / (steps - first_step)
     if validator:
         return Outcome(validator.weights, curve, steps, step_seconds, validator.probabilities, note)
     return Outcome(network.weights(), curve, steps, step_seconds, None, note)

@@ -20,6 +20,22 @@ class CurvePoint(NamedTuple):
     validation_error: float | None
 
 
+class Checkpoint(NamedTuple):
+    """Enough to go on from. The optimiser's moments are not kept: they form again within a few steps."""
+
+    weights: Weights
+    progress: float  # of the schedule, from 0 to 1
+    curve: list[CurvePoint]  # up to this moment
+
+    @property
+    def seconds(self) -> float:
+        return self.curve[-1].seconds
+
+    @property
+    def epochs(self) -> float:
+        return self.curve[-1].epochs
+
+
 @dataclass(frozen=True)
 class Outcome:
     weights: Weights

@@ -1,0 +1,1 @@
+"""Worker processes, on this machine or on a cluster, and the jobs that they do."""

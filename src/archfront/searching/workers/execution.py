@@ -1,0 +1,116 @@
+"""Jobs, carried out in a worker process."""
+
+import math
+import os
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from archfront.data.pictures import resized
+from archfront.model.model import Model
+from archfront.networks.graph import Graph
+from archfront.networks.layers import Conv, Dense, Features, Shape
+from archfront.searching.designs import Design
+from archfront.searching.workers.jobs import (
+    IMAGES_FILE,
+    PREDICTED_AT_ONCE,
+    TARGETS_FILE,
+    FindDevices,
+    Hardware,
+    Job,
+    Predict,
+    Probe,
+    Time,
+    Train,
+)
+from archfront.training.devices import compute_type, device_name, find_devices, free_memory
+from archfront.training.initialization import Memo
+from archfront.training.loop import Samples, train
+from archfront.training.outcome import Checkpoint, Outcome
+from archfront.training.recipe import Recipe
+
+TIMED_STEPS = 4
+
+
+def warm_up() -> None:
+    """torch's first optimiser step imports for a second or two, which no trial should be charged with."""
+    torch.set_num_threads(1)
+    graph = Graph(Shape(4, 4, 1))
+    graph.chain(0, Conv(2, (1, 1)), Features("mean"), Dense(2))
+    _time(Design(graph, Recipe(batch_size=2, optimizer="muon")), "cpu")
+
+
+def execute(job: Job, device: str, threads: int, send: Callable[[Any], None]) -> Any:
+    """`send(None)` is a sign of life."""
+    torch.set_num_threads(threads)
+    if device.startswith("cuda"):
+        torch.cuda.set_device(device)  # or every worker would also open a context on the first GPU
+    match job:
+        case FindDevices(wanted):
+            return find_devices(wanted)
+        case Probe():
+            own = torch.device(device)
+            return Hardware(device_name(own), free_memory(own), compute_type(own) == torch.bfloat16)
+        case Time(design):
+            return _time(design, device)
+        case Train():
+            return _train(job, device, send)
+        case Predict(saved, given):
+            model = Model(saved, job.device or device)
+            images, parts = np.load(given, mmap_mode="c") if isinstance(given, str) else given, []
+            for at in range(0, len(images), PREDICTED_AT_ONCE):
+                parts.append(model.probabilities(resized(images[at : at + PREDICTED_AT_ONCE], saved.graph.image)))
+                send(None)
+            return np.concatenate(parts)
+
+
+def _time(design: Design, device: str) -> float:
+    size = design.recipe.batch_size
+    images = torch.randint(256, (size, *design.graph.image), dtype=torch.uint8, device=device)
+    samples = Samples(images, torch.arange(size, device=device) % 2)
+    curve = train(design.graph, replace(design.recipe, epochs=TIMED_STEPS, seconds=None), samples).curve
+    return float(np.diff([point.seconds for point in curve]).min())
+
+
+@lru_cache(maxsize=2)
+def _samples(shape: Shape, device: str) -> tuple[Samples, Memo]:
+    # Mapped copy-on-write: torch wants a writable array, and nothing writes, so the workers share one copy.
+    images = np.load(IMAGES_FILE, mmap_mode="c")
+    if images.shape[1:] != shape:
+        if not (path := Path(f"{shape}.npy")).exists():
+            np.save(partial := Path(f"{os.getpid()}.npy"), resized(images, shape))
+            partial.replace(path)
+        images = np.load(path, mmap_mode="c")
+    return Samples(torch.from_numpy(images).to(device), torch.from_numpy(np.load(TARGETS_FILE)).long().to(device)), {}
+
+
+def _train(job: Train, device: str, send: Callable[[Any], None]) -> Outcome:
+    received = checkpointed = heard = time.monotonic()
+    graph, recipe = job.design
+    (training, memo), validation = _samples(graph.image, device), None
+    if job.validate:
+        end = job.data.training
+        validation = Samples(*(part[end : end + job.data.scored] for part in training))
+        training = Samples(*(part[:end] for part in training))
+    allowed = (recipe.seconds or math.inf) - (job.start.seconds if job.start else 0)
+    seconds = max(min(allowed, job.within - (time.monotonic() - received)), min(recipe.seconds or 0.1, 0.1))
+
+    def stepped(checkpoint: Callable[[], Checkpoint]) -> None:
+        nonlocal checkpointed, heard
+        if (now := time.monotonic()) - heard >= 1:
+            send(None)
+            heard = now
+        if now - checkpointed >= job.checkpoint_seconds:
+            taken = checkpoint()
+            if all(np.isfinite(array).all() for array in taken.weights.values()):  # or the last good one stays
+                send(taken)
+            checkpointed = time.monotonic()
+
+    recipe, on_point = replace(recipe, seconds=seconds if seconds < math.inf else None), send if job.watched else None
+    return train(graph, recipe, training, validation, job.seed, job.give_up, on_point, stepped, memo, start=job.start)

@@ -1,0 +1,149 @@
+"""The workers of one machine, and how its devices, cores and memory are divided among them."""
+
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import joblib
+import psutil
+
+from archfront.errors import InputError, SearchError
+from archfront.searching.workers.jobs import Died, FindDevices, Job, JobFailed, Probe, Watch
+from archfront.searching.workers.memory import available_memory
+from archfront.searching.workers.process import OnNote, WorkerProcess
+
+MOST_CPU_WORKERS = 8
+WORKER_BYTES = 2**30
+CEILING_SHARE = 0.85  # of the machine's memory, for all workers together
+PLANNED_SHARE = 0.5  # of it, for the trainings themselves, whose need is only estimated
+PLANNED_DEVICE_SHARE = 0.8
+THREAD_SCALING = 0.8  # speed grows with this power of the threads
+ATTEMPTS = 5  # at a job whose process dies, where the job is not to blame
+
+
+class Seat(NamedTuple):
+    """One worker's share of a machine."""
+
+    device: str
+    kind: str  # workers of one kind are equally fast
+    threads: int
+    memory: float  # bytes that a training may be planned to need
+    bfloat16: bool
+    lone_speedup: float  # when it gets the machine to itself
+
+
+class Host(Protocol):
+    """A machine: this one, or one of a cluster."""
+
+    name: str | None
+    seats: dict[int, Seat]
+
+    def submit(self, number: int, job: Job, watch: Watch, on_note: OnNote) -> Future[Any]: ...
+
+    def give_all_to(self, number: int) -> None: ...
+
+
+class Worker(NamedTuple):
+    host: Host
+    number: int
+
+    @property
+    def seat(self) -> Seat:
+        return self.host.seats[self.number]
+
+    @property
+    def label(self) -> str:
+        return ":".join(filter(None, [self.host.name, self.seat.device]))
+
+    def submit(self, job: Job, watch: Watch | None = None, on_note: OnNote = None) -> Future[Any]:
+        return self.host.submit(self.number, job, watch or Watch(), on_note)
+
+
+def usable_cores() -> int:
+    """joblib minds the affinity mask and a container's quota."""
+    return joblib.cpu_count(only_physical_cores=True)
+
+
+class Machine:
+    """Its processes start loading torch at once, and `settle` waits for them."""
+
+    name: str | None = None
+
+    def __init__(self, folder: Path, device: str, count: int | None, cores: int, memory: int | None = None) -> None:
+        if count is not None and not 1 <= count <= 8 * cores:
+            raise InputError(f"--workers must be from 1 to {8 * cores} on this machine, not {count}")
+        self._folder, self._device, self._count, self._cores = folder, device, count, cores
+        self._memory = min(available_memory(), memory or 2**63)
+        affordable = max(1, self._memory // (2 * WORKER_BYTES))
+        self._processes: dict[int, WorkerProcess] = {}
+        self.seats: dict[int, Seat] = {}
+        self._resize(count or min(cores, MOST_CPU_WORKERS, affordable))
+
+    def settle(self) -> None:
+        devices = self._insisting(0, FindDevices(self._device), "cpu")
+        if devices != ["cpu"] and not self._count:
+            self._resize(len(devices))
+        places = [devices[number % len(devices)] for number in self._processes]
+        threads = max(1, self._cores // len(places))
+        for number, device in enumerate(places):
+            name, own_memory, bfloat16 = self._insisting(number, Probe(), device)
+            sharing = places.count(device)
+            memory = PLANNED_DEVICE_SHARE * own_memory if own_memory else PLANNED_SHARE * self._memory
+            if device == "cpu":
+                crowding = max(1, sharing / self._cores)
+                kind, speedup = (
+                    f"{name}, {threads / crowding:g} cores",
+                    crowding * (self._cores / threads) ** THREAD_SCALING,
+                )
+            else:
+                kind, speedup = f"{name}, {sharing} workers", 1
+            self.seats[number] = Seat(device, kind, threads, memory / sharing, bfloat16, speedup)
+
+    def submit(self, number: int, job: Job, watch: Watch, on_note: OnNote) -> Future[Any]:
+        seat = self.seats[number]
+        return self._processes[number].submit(job, seat.device, seat.threads, self._ceiling, watch, on_note)
+
+    def give_all_to(self, number: int) -> None:
+        """End all workers but one, and give that one every core."""
+        for other in self._processes.keys() - {number}:
+            self._processes.pop(other).close()
+        self.seats = {number: self.seats[number]._replace(threads=self._cores)}
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Hold the workers still, for a timing that they must not disturb."""
+        held = []
+        try:
+            for process in self._processes.values():
+                with suppress(psutil.NoSuchProcess):
+                    held.append(psutil.Process(process.pid))
+                    held[-1].suspend()
+            yield
+        finally:
+            for each in held:
+                with suppress(psutil.NoSuchProcess):
+                    each.resume()
+
+    def close(self) -> None:
+        self._resize(0)
+
+    @property
+    def _ceiling(self) -> float:
+        return CEILING_SHARE * self._memory / len(self._processes)
+
+    def _resize(self, count: int) -> None:
+        while len(self._processes) > count:
+            self._processes.popitem()[1].close()
+        for number in range(len(self._processes), count):
+            self._processes[number] = WorkerProcess(self._folder)
+
+    def _insisting(self, number: int, job: Job, device: str, attempts: int = ATTEMPTS) -> Any:
+        try:
+            return self._processes[number].submit(job, device, 1, self._ceiling, Watch(120), None).result()
+        except JobFailed as failure:
+            if isinstance(failure, Died) and attempts > 1:
+                return self._insisting(number, job, device, attempts - 1)
+            way_out = "try fewer --workers" if "memory" in str(failure) else "check that `import torch` works"
+            raise SearchError(f"a worker could not start ({failure}): {way_out}") from None

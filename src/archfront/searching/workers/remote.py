@@ -1,0 +1,116 @@
+"""The part of a cluster search that runs inside a Dask worker.
+
+Dask cannot cancel a running task, so no task trains. A session keeps worker processes as a local search does, and
+short tasks start their jobs and fetch their messages. A session that hears nothing of its coordinator ends itself.
+"""
+
+import os
+import queue
+import socket
+import threading
+import time
+from collections import defaultdict
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import distributed
+
+from archfront.data.scratch import scratch_folder
+from archfront.errors import InputError, SearchError
+from archfront.searching.workers.jobs import Job, Lost, Watch
+from archfront.searching.workers.machine import Machine, Seat, usable_cores
+
+LEASE_SECONDS = 20
+POLL_SECONDS = 2
+
+_sessions: dict[str, "Session"] = {}  # they must outlast the tasks
+
+
+def open_session(token: str, device: str, count: int | None, wanted_version: str) -> tuple[str, Path]:
+    """Gives the machine's name and the session's folder."""
+    if (own := version("archfront")) != wanted_version:
+        raise InputError(f"it has archfront {own}: install {wanted_version} there")
+    worker = distributed.get_worker()
+    cores = min(worker.state.nthreads, usable_cores())
+    session = _sessions[token] = Session(device, count, cores, worker.memory_manager.memory_limit)
+    threading.Thread(target=_hold, args=(token, session), daemon=True).start()
+    return socket.gethostname(), session.folder
+
+
+def call(token: str, method: str, *arguments: Any) -> tuple[Any, Exception | None]:
+    """Errors come back as values, since Dask would log each as a failure of its own."""
+    distributed.secede()  # waiting for a message takes none of the Dask worker's threads
+    if (session := _sessions.get(token)) is None:
+        return None, Lost("its worker gave up waiting for the coordinator")
+    session.heard = time.monotonic()
+    try:
+        return getattr(session, method)(*arguments), None
+    except Exception as error:
+        return None, error
+
+
+def _hold(token: str, session: "Session") -> None:
+    while not session.ended.wait(1) and time.monotonic() - session.heard < LEASE_SECONDS:
+        pass
+    del _sessions[token]
+    session.close()
+
+
+class Session:
+    def __init__(self, device: str, count: int | None, cores: int, memory: int | None) -> None:
+        self.heard, self.ended = time.monotonic(), threading.Event()
+        self._messages: dict[int, queue.SimpleQueue[tuple[str, Any]]] = defaultdict(queue.SimpleQueue)
+        self._closing = threading.Lock()
+        with ExitStack() as stack:
+            self.folder = stack.enter_context(scratch_folder())
+            self._machine = Machine(self.folder, device, count, cores, memory)
+            stack.callback(self._machine.close)
+            self._stack = stack.pop_all()
+
+    def renew(self) -> None:
+        """Any call renews the lease."""
+
+    def settle(self) -> dict[int, Seat]:
+        self._machine.settle()
+        return self._machine.seats
+
+    def give_all_to(self, number: int) -> dict[int, Seat]:
+        self._machine.give_all_to(number)
+        return self._machine.seats
+
+    def link(self, twin: Path) -> bool:
+        """Share a file that another session on this machine has received."""
+        with suppress(OSError):
+            os.link(twin, self.folder / twin.name)
+        return (self.folder / twin.name).exists()
+
+    def write(self, name: str, offset: int, content: bytes) -> None:
+        try:
+            with (self.folder / name).open("r+b" if offset else "wb") as file:
+                file.seek(offset)
+                file.write(content)
+        except OSError as error:
+            raise SearchError(f"cannot write to {self.folder} ({error.strerror}): make room, or set TMPDIR") from None
+
+    def start(self, number: int, job: Job, watch: Watch) -> None:
+        messages = self._messages[number]
+
+        def ended(future: Future[Any]) -> None:
+            error = Lost("its worker was closed") if self.ended.is_set() else future.exception()
+            messages.put(("error", error) if error else ("result", future.result()))
+
+        self._machine.submit(number, job, watch, lambda note: messages.put(("note", note))).add_done_callback(ended)
+
+    def next_message(self, number: int) -> tuple[str, Any]:
+        try:
+            return self._messages[number].get(timeout=POLL_SECONDS)
+        except queue.Empty:
+            return "nothing", None
+
+    def close(self) -> None:
+        self.ended.set()
+        with self._closing:
+            self._stack.close()
