@@ -1,5 +1,6 @@
 """The data that the page's script draws from."""
 
+import math
 from itertools import chain
 from typing import Any
 
@@ -11,8 +12,9 @@ from archfront.report.records import Record
 
 Json = dict[str, Any]
 
-MOST_DRAWN_NODES = 150_000  # in all networks together: those of about 1,000 trials of the thesis's spaces
-MOST_CURVE_POINTS = 100
+# For all trials together. Both keep the page of a very long search small enough to mail.
+MOST_DRAWN_NODES, MOST_CURVE_POINTS = 120_000, 60_000
+CURVE_POINTS = 100  # at most, of one curve
 
 
 def axes(record: Record) -> Json:
@@ -36,12 +38,15 @@ def series(findings: Findings) -> Json:
 def details(record: Record) -> Json:
     """What the page shows of a chosen trial, or of the final model."""
     built, room = designs.builder(record), MOST_DRAWN_NODES
+    points = min(CURVE_POINTS, 2 + MOST_CURVE_POINTS // (len(record.complete) or 1))
     shown: Json = {}
     for trial in chain(record.front, record.ranked):  # the networks that matter most are drawn first
         if str(trial.number) not in shown:
             graph = built(trial.config) if room > 0 else None
             room -= len(graph.nodes) if graph else 0
-            shown[str(trial.number)] = _detail(record, trial.config, trial.values, trial.curve, graph) | {
+            shown[str(trial.number)] = _detail(
+                record, trial.config, trial.values, _thinned(trial.curve, points), graph
+            ) | {
                 "note": trial.reason,
                 "undrawn": room <= 0 and not graph,
                 "command": record.run and commands.on_run("train", record.run, "--trial", str(trial.number)),
@@ -58,7 +63,7 @@ def _detail(record: Record, config: Json, values: Json, curve: list[list[Any]], 
     return {
         "config": {name: formats.setting(value) for name, value in config.items()},
         "values": [[formats.axis(record, n).label, formats.measured(record, n, values[n])] for n in names],
-        "curve": _thinned(curve),
+        "curve": curve,
         "diagram": graph and diagram(graph),
     }
 
@@ -71,10 +76,11 @@ def _final_curve(record: Record) -> list[list[Any]]:
     return _thinned((record.run.database.fact("final_curve") or []) if model.get("retrained") else next(own, []))
 
 
-def _thinned(curve: list[list[Any]]) -> list[list[Any]]:
-    stride = 1 + len(curve) // MOST_CURVE_POINTS
-    return [[value and float(f"{value:.4g}") for value in point] for point in curve[::-stride][::-1]]
+def _thinned(curve: list[list[Any]], most: int = CURVE_POINTS) -> list[list[Any]]:
+    """Rows of epochs, training loss and validation error. The last point is always kept."""
+    kept = curve[:: -1 - len(curve) // (most + 1)][::-1]
+    return [[value and _short(value, 4) for value in point[1:4]] for point in kept]
 
 
-def _short(value: float) -> float:
-    return float(f"{value:.7g}")
+def _short(value: float, digits: int = 7) -> float | None:
+    return float(f"{value:.{digits}g}") if math.isfinite(value) else None

@@ -80,12 +80,13 @@ def _of_graph(graph: Graph) -> dict[str, float]:
     convolutions = [node.layer for node in graph.nodes if isinstance(node.layer, Conv)]
     return _features(
         rates=[node.layer.rate for node in graph.nodes if isinstance(node.layer, Dropout)],
-        kernels=[max(layer.kernel) for layer in convolutions],
+        # The stem and the 1x1 projections would make this a measure of depth.
+        kernels=[max(layer.kernel) for layer in convolutions if max(layer.kernel) > 1 and not layer.whitening],
         widths=[layer.filters for layer in convolutions],
         depth=depths[-1],
     )
 
 
-def _features(rates: list[float], kernels: list[int], widths: list[int], depth: int) -> dict[str, float]:
+def _features(rates: list[float], kernels: list[float], widths: list[int], depth: int) -> dict[str, float]:
     means = {name: fmean(values) for name, values in [("mean dropout", rates), ("mean kernel size", kernels)] if values}
     return means | {"depth in convolutions": depth, "total width": sum(widths)}

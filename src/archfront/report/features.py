@@ -1,7 +1,7 @@
 """What differs between the complete trials, as columns of numbers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ class Feature:
     name: str
     values: Floats  # NaN where a trial has none
     options: list[str] | None = None  # of a choice, whose values count into this list
+    derived: bool = False
 
     @property
     def varies(self) -> bool:
@@ -27,7 +28,7 @@ def parameters(record: Record) -> list[Feature]:
 
 
 def derived(record: Record) -> list[Feature]:
-    return _columns(derived_features(record))
+    return [replace(feature, derived=True) for feature in _columns(derived_features(record))]
 
 
 def _columns(rows: Sequence[Mapping[str, Any]]) -> list[Feature]:

@@ -1,14 +1,19 @@
 """Every analysis of one record, done once for the page and for `--json`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from archfront.report import contrasts, features, formats, influence, progress
 from archfront.report.features import Feature
 from archfront.report.records import Record
 from archfront.report.rules import Rule, rules_of_thumb
+
+MOST_STUDIED = 1500  # trials: an effect that so many do not show is too small to matter
 
 
 @dataclass(frozen=True)
@@ -31,22 +36,32 @@ class Findings:
         return None if accuracies is None or not len(accuracies) else float(accuracies.max())
 
     @cached_property
+    def studied_rows(self) -> NDArray[np.intp]:
+        complete = len(self.record.complete)
+        return np.linspace(0, complete - 1, min(complete, MOST_STUDIED)).round().astype(np.intp)
+
+    @cached_property
+    def studied(self) -> Record:
+        """The trials behind everything below: the complete ones, spread evenly over a very long search."""
+        return replace(self.record, trials=[self.record.complete[row] for row in self.studied_rows])
+
+    @cached_property
     def parameters(self) -> list[Feature]:
-        return features.parameters(self.record)
+        return features.parameters(self.studied)
 
     @cached_property
     def derived(self) -> list[Feature]:
-        return features.derived(self.record)
+        return features.derived(self.studied)
 
     @cached_property
     def importance(self) -> dict[str, dict[str, float]]:
-        record = self.record
+        record = self.studied
         costs = record.costs(record.complete, record.objectives)
         return {name: influence.importances(self.parameters, costs[:, n]) for n, name in enumerate(record.objectives)}
 
     @cached_property
     def rules(self) -> list[Rule]:
-        return rules_of_thumb(self.record, self.parameters + self.derived)
+        return rules_of_thumb(self.studied, self.parameters + self.derived)
 
     def evidence(self, rule: Rule) -> str:
         median, other = (formats.measured(self.record, rule.measure, v) for v in (rule.median, rule.other_median))

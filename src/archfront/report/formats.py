@@ -23,7 +23,7 @@ def percent(share: float) -> str:
 
 def duration(seconds: float) -> str:
     if seconds < 99.95:
-        return f"{seconds:.1f} s"
+        return f"{seconds:.3g} s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
 

@@ -29,7 +29,7 @@ def write_report(run: Run, path: Path) -> None:
 def page(findings: Sequence[Findings], pictures: bool = True) -> bytes:
     """The report on one record, or the comparison of several."""
     record = findings[0].record
-    drawn = {
+    drawn: dict[str, Any] = {
         "objectives": record.objectives,
         "quality": record.quality,
         "axes": charts.axes(record),
@@ -81,7 +81,7 @@ def _rendered(template: str, drawn: dict[str, Any], **context: Any) -> bytes:
         context,
         drawn=drawn,
         packed=base64.b64encode(packed).decode(),
-        plotly=distribution("plotly").locate_file(PLOTLY).read_text("utf-8"),
+        plotly=Path(str(distribution("plotly").locate_file(PLOTLY))).read_text("utf-8"),
         version=version("archfront"),
         least_for_rules=rules.LEAST_TRIALS,
         least_for_importance=influence.LEAST_TRIALS,

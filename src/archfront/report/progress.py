@@ -13,7 +13,7 @@ from archfront.report.records import Floats, Record
 
 MARGIN = 0.1  # of the range, so that the ends of a front count too
 MOST_STEPS = 200
-MOST_WORK = 1e11  # see `_work`
+MOST_WORK, MOST_STEP_WORK = 1e12, 1e9  # by `_work`: about two seconds, and a hundredth of one
 
 
 class Step(NamedTuple):
@@ -68,7 +68,7 @@ def steps(record: Record, reference: Sequence[float] | None) -> list[Step]:
     for end in np.unique(np.ceil(np.linspace(0, 1, MOST_STEPS + 1)[1:] ** 1.5 * len(counted)).astype(int)):
         front = np.vstack([front, costs[start:end]])
         front, start, place = front[front_rows(front)], end, places[end - 1]
-        affordable = _work(front) <= MOST_WORK / MOST_STEPS
+        affordable = _work(front) <= MOST_STEP_WORK
         volume = hypervolume(front, _signs(record) * reference) if affordable else None
         found.append(Step(place + 1, seconds[place], volume, float(best[end - 1])))
     return [*found, found[-1]._replace(trials=len(ended), seconds=seconds[-1])]

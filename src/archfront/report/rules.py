@@ -9,6 +9,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import orth
+from threadpoolctl import threadpool_limits
 
 from archfront.report.contrasts import Mask
 from archfront.report.features import Feature
@@ -21,6 +24,7 @@ FALSE_ALARMS = 0.01  # the chance that pure noise gives a page any rule at all
 SHUFFLES = 1999
 LEAST_TRIALS, LEAST_SIDE = 20, 5
 MOST_RULES, MOST_COST_RULES = 6, 3
+CUTS = [0.1, 0.25, 0.5, 0.75, 0.9]  # quantiles of a number
 MOST_OPTIONS = 20  # of one choice, the most frequent
 LENGTH = "seconds"  # the default search lengthens its trials as it goes, which must not be credited to their designs
 
@@ -52,7 +56,8 @@ def rules_of_thumb(record: Record, features: Sequence[Feature]) -> list[Rule]:
     settled = {record.quality, *(ERRORS if record.run else ()), *(["time"] if lengths else [])}
     measures = [record.quality, *(name for name in record.objectives if name not in settled)]
     conditions = [c for f in features if f.varies and not (lengths and f.name == LENGTH) for c in _conditions(f)]
-    return [rule for name in measures for rule in _rules(record, name, conditions, lengths, len(measures))]
+    with threadpool_limits(1):  # where the cores are busy, threads that wait for one another take ten times as long
+        return [rule for name in measures for rule in _rules(record, name, conditions, lengths, len(measures))]
 
 
 def _rules(
@@ -66,14 +71,11 @@ def _rules(
     for _ in range(MOST_RULES if measure == record.quality else MOST_COST_RULES):
         if not conditions:
             return
-        left = _unexplained(np.column_stack([ranks, *(c.holds for c in conditions)]), np.column_stack(explained))
-        results, masks = left[:, 0], left[:, 1:]
-        strengths = results @ masks
-        best = int(np.abs(strengths).argmax())
-        by_chance = np.abs(results[orders] @ masks).max(1)
-        p_value = measures * (1 + np.sum(by_chance >= abs(strengths[best]) - 1e-6)) / (1 + SHUFFLES)
-        if p_value > FALSE_ALARMS:
+        strengths, p_values = _tested(ranks, [c.holds for c in conditions], explained, orders)
+        if not len(passed := np.flatnonzero(measures * p_values <= FALSE_ALARMS)):
             return
+        # A parameter can be set. A derived feature often only mirrors one.
+        best = min(passed.tolist(), key=lambda n: (conditions[n].feature.derived, -abs(strengths[n])))
         feature, holds, advice, opposite = conditions[best]
         has_value = ~np.isnan(feature.values)
         better, worse = holds, has_value & ~holds
@@ -83,16 +85,25 @@ def _rules(
         if medians[0] < medians[1]:  # else the evidence, as a reader can check it, would not bear the rule out
             median, other_median = (float(record.sign(measure) * value) for value in medians)
             sides = int(better.sum()), median, int(worse.sum()), other_median
-            yield Rule(feature.name, advice, measure, *sides, float(p_value), comparisons)
+            yield Rule(feature.name, advice, measure, *sides, float(measures * p_values[best]), comparisons)
         explained += _effects(feature)
         conditions = [condition for condition in conditions if condition.feature is not feature]
 
 
-def _unexplained(columns: Floats, explained: Floats) -> np.ndarray:
-    """What is left of each column after a least-squares fit, at length 1, or 0 if nothing is."""
-    left = columns - explained @ (np.linalg.pinv(explained, rtol=1e-10) @ columns)
+def _tested(
+    ranks: Floats, masks: Sequence[Mask], explained: Sequence[Floats], orders: NDArray[np.int32]
+) -> tuple[Floats, Floats]:
+    """Each mask's partial correlation with the ranks, and how often shuffling gives any mask as strong a one."""
+    basis = orth(np.column_stack(explained), rcond=1e-10)
+    left = np.column_stack([ranks, *masks])
+    left -= basis @ (basis.T @ left)
     lengths = np.linalg.norm(left, axis=0)
-    return (left / np.where(lengths > 1e-4, lengths, np.inf)).astype(np.float32)
+    left = (left / np.where(lengths > 1e-4, lengths, np.inf)).astype(np.float32)
+    strengths, shuffled = left[:, 0] @ left[:, 1:], left[:, 0][orders]
+    # Shuffled results must be fitted again like the real ones (Freedman and Lane), or they would look too weak.
+    unexplained = np.sqrt((1 - np.square(shuffled @ basis.astype(np.float32)).sum(1)).clip(1e-6))
+    by_chance = np.abs(shuffled @ left[:, 1:]).max(1) / unexplained
+    return strengths, (1 + np.sum(by_chance[:, None] >= np.abs(strengths) - 1e-5, axis=0)) / (1 + len(orders))
 
 
 def _effects(feature: Feature) -> list[Floats]:
@@ -124,11 +135,11 @@ def _choices(feature: Feature, options: list[str]) -> Iterator[Condition]:
 def _ranges(feature: Feature) -> Iterator[Condition]:
     name, values = feature.name, feature.values
     # Rounded before use, so that the sentence and its evidence speak of the same trials.
-    cuts = [float(number(cut).replace(",", "")) for cut in np.nanquantile(values, [0.25, 0.5, 0.75], method="lower")]
+    cuts = [float(number(cut).replace(",", "")) for cut in np.nanquantile(values, CUTS, method="lower")]
     for cut in cuts:
         yield Condition(
             feature, values <= cut, f"Keep {name} at or below {number(cut)}", f"Keep {name} above {number(cut)}"
         )
-    span = f"{number(cuts[0])} to {number(cuts[-1])}"
-    middle = (values >= cuts[0]) & (values <= cuts[-1])
+    span = f"{number(cuts[1])} to {number(cuts[-2])}"
+    middle = (values >= cuts[1]) & (values <= cuts[-2])
     yield Condition(feature, middle, f"Keep {name} within {span}", f"Keep {name} outside {span}")

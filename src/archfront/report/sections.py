@@ -68,7 +68,7 @@ def panel(feature: Feature, good: contrasts.Mask) -> Panel:
 
 def correlation_matrix(findings: Findings) -> dict[str, Any] | None:
     """Of the results, and the numeric features that go with the quality measure most closely."""
-    record = findings.record
+    record = findings.studied
     names = dict.fromkeys([record.quality, *record.objectives])
     results = [Feature(name, np.array([t.values[name] for t in record.complete], float)) for name in names]
     results = [result for result in results if result.varies]

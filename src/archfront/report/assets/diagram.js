@@ -29,5 +29,6 @@ function drawDiagram([boxes, strands]) {
       svg("text", { y: 11 }, detail.replace(/(\d)x/, "$1×")),
       svg("text", { y: BOX.height / 2 + 13, class: "shape" }, shape.replaceAll("x", "×"))));
   const size = { width: centres.at(-1)[0] + BOX.width / 2 + EDGE, height: height(bottom) + BOX.height / 2 + 2 * EDGE + 4 };
-  return svg("svg", { ...size, role: "img", "aria-label": "The network's layers" }, ...lines, ...shapes);
+  const frame = { viewBox: `0 0 ${size.width} ${size.height}`, style: `--width: ${size.width}px` };
+  return svg("svg", { ...frame, role: "img", "aria-label": "The network's layers" }, ...lines, ...shapes);
 }

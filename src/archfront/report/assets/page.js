@@ -19,6 +19,7 @@ function showTrial(key, trial) {
   byId("trial-note").textContent = [trial.note && `Ended early: ${trial.note}.`, undrawn].filter(Boolean).join(" ");
   byId("trial-network").hidden = !trial.diagram;
   byId("trial-diagram").replaceChildren(trial.diagram ? drawDiagram(trial.diagram) : "");
+  byId("fit").hidden = !byId("fit").control.checked && byId("trial-diagram").scrollWidth <= byId("trial-diagram").clientWidth;
   byId("trial-training").hidden = !trial.command;
   byId("trial-command").textContent = trial.command ?? "";
   byId("trial-learning").hidden = !trial.curve.length;
@@ -66,8 +67,8 @@ function showProgress(drawn) {
 
 function showFinalCurves(drawn) {
   const curve = (series) => series.finalCurve, epochs = { label: "epochs" };
-  plotLines("validation-plot", drawn, curve, [1, 3], epochs, { label: "", ticks: ".3~%" });
-  plotLines("loss-plot", drawn, curve, [1, 2], epochs, { label: "" });
+  plotLines("validation-plot", drawn, curve, [0, 2], epochs, { label: "", ticks: ".3~%" });
+  plotLines("loss-plot", drawn, curve, [0, 1], epochs, { label: "" });
 }
 
 unpacked().then(async (drawn) => {

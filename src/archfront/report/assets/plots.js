@@ -10,7 +10,16 @@ const clipped = (text, most) => inert(text.length > most ? `${text.slice(0, most
 
 function axis({ label, unit, ticks }, more = {}) {
   const title = { text: inert(unit ? `${label} (${unit})` : label), standoff: 10 };
-  return { title, tickformat: ticks, gridcolor: GRID, zeroline: false, automargin: true, exponentformat: "SI", ...more };
+  const usual = { zeroline: false, automargin: true, exponentformat: "SI", ticklabelstandoff: 4 };
+  return { title, tickformat: ticks, gridcolor: GRID, ...usual, ...more };
+}
+
+function scale(values, logarithmic = false) {
+  const low = values.reduce((a, b) => Math.min(a, b), Infinity), high = values.reduce((a, b) => Math.max(a, b), -Infinity);
+  if (low === high && low >= 0) return { type: "linear", range: [-0.05 * (low || 1), 1.5 * (low || 1)] };
+  if (!logarithmic || low <= 0) return { type: "linear" };
+  // Left to itself, Plotly labels every digit of a decade, and the labels collide.
+  return { type: "log", minorloglabels: "complete", dtick: high > 1000 * low ? 1 : high > 8 * low ? "D2" : undefined };
 }
 
 function plot(id, traces, layout) {
@@ -54,8 +63,8 @@ function plotFront(drawn, [across, up], logarithmic, chosen) {
     ];
   });
   const scaled = (name) => {
-    const positive = name !== TRIAL_AXIS && drawn.series.every((series) => column(series, name).every((v) => v > 0));
-    return axis(axes[name], logarithmic && positive ? { type: "log", minorloglabels: "complete" } : { type: "linear" });
+    const values = drawn.series.flatMap((series) => column(series, name));
+    return axis(axes[name], scale(values, logarithmic && name !== TRIAL_AXIS));
   };
   const uirevision = [across, up, logarithmic].join(); // a zoom outlasts the choice of a trial
   return plot("front-plot", traces, { xaxis: scaled(across), yaxis: scaled(up), showlegend: true, uirevision });
@@ -78,17 +87,18 @@ function plotLines(id, drawn, rowsOf, [across, up], xaxis, yaxis, shape = "linea
       line: { color: colourOf(index), width: 2, shape }, hovertemplate: "%{y} at %{x}<extra></extra>",
     };
   });
-  byId(id).closest(".card").hidden = traces.every((trace) => !trace.x.length);
-  return plot(id, traces, { xaxis: axis(xaxis, { rangemode: "tozero" }), yaxis: axis(yaxis), showlegend: traces.length > 1 });
+  byId(id).closest(".card").hidden = traces.every((trace) => trace.x.length < 2);
+  const layout = { xaxis: axis(xaxis, { rangemode: "tozero" }), yaxis: axis(yaxis, scale(traces.flatMap((trace) => trace.y))) };
+  return plot(id, traces, { ...layout, showlegend: traces.length > 1 });
 }
 
 function plotCurve(id, curve) {
   const line = (name, column, color, more) => {
     const rows = curve.filter((row) => row[column] !== null);
     const mode = rows.length > 1 ? "lines" : "markers";
-    return { name, mode, x: rows.map((row) => row[1]), y: rows.map((row) => row[column]), line: { color, width: 2 }, ...more };
+    return { name, mode, x: rows.map((row) => row[0]), y: rows.map((row) => row[column]), line: { color, width: 2 }, ...more };
   };
-  const traces = [line("training loss", 2, BLUE), line("validation error", 3, ORANGE, { yaxis: "y2" })];
+  const traces = [line("training loss", 1, BLUE), line("validation error", 2, ORANGE, { yaxis: "y2" })];
   const beside = { overlaying: "y", side: "right", showgrid: false, tickmode: "auto", visible: traces[1].x.length > 1 };
   return plot(id, beside.visible ? traces : traces.slice(0, 1), {
     xaxis: axis({ label: "epochs" }), yaxis: axis({ label: "training loss" }),

@@ -1,0 +1,97 @@
+"""How long `archfront report` takes on 5,000 generated trials, and how large its page is.
+
+    python benchmarks/report.py
+
+The last column is the time that a search spends on the report of 100 such trials, with its imports.
+Each trial is written in a transaction of its own, so set TMPDIR to a folder in memory if the disk is slow.
+"""
+
+import base64
+import io
+import math
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from archfront.model.scores import score
+from archfront.optimize import Space
+from archfront.runs.database import Trial
+from archfront.runs.run import Run
+from archfront.searching.presets import load_preset
+
+SPACES = "auto", "blocks", "skippy-fine-tuned"
+CLASSES = [f"class {number}" for number in range(100)]
+IN_A_SEARCH = """
+import sys, time
+import archfront.searching.timed
+from archfront.runs.run import Run
+start = time.process_time()
+from archfront.report.page import write_report
+write_report(run := Run(sys.argv[1]), run.path / "report.html")
+print(time.process_time() - start)
+"""
+
+
+def generated(folder: Path, name: str, trials: int) -> Run:
+    """Random designs whose error and time follow several parameters, so that the rules have all their work to do."""
+    rng, preset = np.random.default_rng(0), load_preset(name)
+    space = Space(preset.parameters)
+    settings = {"objectives": ["error", "time"], "limits": [], "family": preset.family, "fixed": preset.fixed}
+    data = {"shape": [32, 32, 3], "classes": dict.fromkeys(CLASSES, 600), "splits": {"train": 50_000, "test": 10_000}}
+    folder.mkdir()
+    run = Run.create(folder, settings=settings, data=data, **final_model(rng))
+    points = space.sample(trials, rng)
+    effects = (points / points.max(0).clip(1e-9))[:, :8]
+    for number, (point, effect) in enumerate(zip(points, effects, strict=True)):
+        values = {"error": 0.1 + 0.6 * effect.mean() + 0.1 * rng.random(), "time": math.exp(effect[:4].sum())}
+        values |= {"cross_entropy": 1.0, "parameters": int(rng.integers(10**7)), "macs": int(rng.integers(10**9))}
+        curve = [[step * rng.random(), step / 2, rng.random(), rng.random()] for step in range(20)]
+        trial = Trial(number, "complete", space.decode(point), values, started=number, finished=number + 1, curve=curve)
+        run.database.set_trial(trial)
+    return run
+
+
+def final_model(rng: np.random.Generator) -> dict:
+    truth, guesses = CLASSES * 100, rng.choice(CLASSES, 10_000).tolist()
+    model = {"trial": 0, "epochs": 10, "seconds": 60, "parameters": 10**6, "macs": 10**8, "latency": 1.0}
+    noise = io.BytesIO()
+    Image.fromarray(rng.integers(256, size=(128, 128, 3), dtype=np.uint8)).save(noise, "JPEG")
+    mistake = {"name": "a.jpg", "label": "a", "predicted": "b", "confidence": 0.9}
+    return {
+        "model": model | {"input": [32, 32, 3], "test": score(truth, guesses)},
+        "test_predictions": [["a.jpg", label, guess, 0.9] for label, guess in zip(truth, guesses, strict=True)],
+        "mistakes": 24 * [mistake | {"jpeg": base64.b64encode(noise.getvalue()).decode()}],
+    }
+
+
+def python(*arguments: object) -> str:
+    return subprocess.run([sys.executable, *map(str, arguments)], check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def timed(source: Path, out: Path) -> str:
+    cpu, start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.monotonic()
+    python("-m", "archfront", "report", source, "--out", out)
+    wall, cpu = time.monotonic() - start, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu
+    return f"{wall:.1f} s | {cpu:.1f} s | {out.stat().st_size / 1e6:.1f} MB"
+
+
+def main() -> None:
+    print("| 5,000 trials | Wall | Processor | Page | 100 trials, processor |\n|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in SPACES:
+            run, short = generated(Path(scratch, name), name, 5000), generated(Path(scratch, f"{name}-100"), name, 100)
+            seconds = float(python("-c", IN_A_SEARCH, short.path))
+            print(f"| `{name}` | {timed(run.path, run.path / 'report.html')} | {seconds:.1f} s |", flush=True)
+        table = Path(scratch, "trials.csv")
+        table.write_text(python("-m", "archfront", "show", run.path, "--csv"))
+        print(f"| The last as a table | {timed(table, table.with_suffix('.html'))} | |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,123 @@
+import shlex
+
+from playwright.sync_api import expect
+
+from archfront.report.page import write_report
+
+SCRIPT = "<script>alert(1)</script>"
+MARKUP = '<a href="x">b</a>"><img src=x onerror=alert(2)>'
+
+
+def reported(run, tmp_path):
+    write_report(run, path := tmp_path / "page.html")
+    return path
+
+
+def plotted(page, plot, trace):
+    """The points of the traces of one name."""
+    found = "(plot, name) => plot.data.filter(t => t.name === name).flatMap(t => t.x.map((x, n) => [x, t.y[n]]))"
+    return page.locator(plot).evaluate(found, trace)
+
+
+def test_a_real_search_gets_every_section_in_order(run, opened, tmp_path):
+    page = opened(reported(run, tmp_path))
+    sections = page.locator("section").evaluate_all("all => all.map(section => section.id)")
+    assert sections == ["answer", "front", "mistakes", "progress", "mattered", "settings"]
+    low, high = run.model["test"]["interval"]
+    expect(page.locator("#answer .tile").first).to_contain_text(f"{run.model['test_accuracy']:.1%}")
+    expect(page.locator("#answer .tile").first).to_contain_text(f"{low:.1%} to {high:.1%}")
+    assert len(plotted(page, "#front-plot", "front")) == len(run.front)
+    assert sorted(page.locator("#recall td:first-child").all_inner_texts()) == sorted(run.model["test"]["classes"])
+    page.get_by_role("button", name="The final model").click()
+    expect(page.locator("#trial-title")).to_have_text("The final model")
+    expect(page.locator("#trial-diagram g").last).to_contain_text("dense3")
+
+
+def test_a_click_on_the_front_shows_that_trial(made_run, opened, tmp_path):
+    run = made_run("it's $(a) run", 24, others=[("failed", f"the loss is nan after {n} epochs") for n in (1, 2.5)])
+    page = opened(reported(run, tmp_path))
+    trial = run.front[-1]
+    assert trial != run.ranked(run.trials)[0], "the best trial is shown from the start"
+    page.locator("#front-plot").scroll_into_view_if_needed()
+    place = page.locator("#front-plot .point").evaluate_all(
+        "(all, number) => all.find(point => point.__data__.data === number).getBoundingClientRect().toJSON()",
+        trial.number,
+    )
+    page.mouse.click(place["x"] + place["width"] / 2, place["y"] + place["height"] / 2)
+
+    expect(page.locator("#trial-title")).to_have_text(f"Trial {trial.number}")
+    assert page.locator("#trial-config dd").all_inner_texts() == list(map(str, trial.config.values()))
+    assert plotted(page, "#trial-curve", "training loss") == [[1, 1], [2, 0.5], [3, 0.3333]]
+    expect(page.locator("#trial-diagram path.side")).to_have_count(2 * 4)  # a block has three side branches and a skip
+    command = shlex.split(page.locator("#trial-command").inner_text())
+    assert command == ["archfront", "train", str(run.path), "--trial", str(trial.number)]
+
+    page.select_option("#across", "parameters")
+    assert sorted(x for x, _ in plotted(page, "#front-plot", "front")) == sorted(100 * t.number for t in run.front)
+    page.select_option("#over", label="time")
+    assert plotted(page, "#best-plot", run.path.name)[-1][0] > 24
+    expect(page.locator("#rules li").first).to_contain_text("12 trials")
+    expect(page.locator("#causes tbody td").nth(1)).to_have_text("2")
+    assert plotted(page, "#component-plot", "top ten")
+
+
+def test_names_stay_text_on_a_phone(made_run, opened, tmp_path):
+    run = made_run(MARKUP.replace("/", ""), classes=[SCRIPT, MARKUP, "x" * 200], others=[("failed", SCRIPT)])
+    page = opened(reported(run, tmp_path), width=360)
+    assert {SCRIPT, MARKUP} < set(page.locator("#recall td:first-child").all_inner_texts())
+    expect(page.locator(".pictures b")).to_have_text(SCRIPT)
+    expect(page.locator("#causes td").first).to_have_text(SCRIPT)
+    assert "<script>al…" in page.locator("#confusion-plot .ytick").all_text_contents()
+    assert page.locator("main script, section a, img[src=x]").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_run_with_no_finished_trial_says_so(made_run, opened, tmp_path):
+    run = made_run(trials=0, final=False, others=[("interrupted", None), ("failed", "no memory")])
+    page = opened(reported(run, tmp_path))
+    expect(page.locator("#answer")).to_contain_text("No trial has finished")
+    expect(page.locator("#progress")).to_contain_text("1 failed, 1 interrupted.")
+    expect(page.locator("#causes")).to_contain_text("no memory")
+    assert page.locator(".plot").count() == 0
+
+
+def test_one_trial_with_one_objective_is_the_front_and_supports_no_rule(made_run, opened, tmp_path):
+    run = made_run(trials=1, final=False, objectives=["error"])
+    page = opened(reported(run, tmp_path))
+    ((number, error),) = plotted(page, "#front-plot", "front")
+    assert (number, round(error, 5)) == (0, round(run.trials[0].values["error"], 5))
+    expect(page.locator("#trial-title")).to_have_text("Trial 0")
+    expect(page.locator("#rules")).to_contain_text("needs at least 20")
+
+
+def test_a_hundred_classes_all_show(made_run, opened, tmp_path):
+    page = opened(reported(made_run(trials=2, classes=[f"kind {n}" for n in range(100)]), tmp_path))
+    expect(page.locator("#recall tbody tr")).to_have_count(100)
+    assert page.locator("#confusion-plot").evaluate("plot => plot.data[0].z.map(row => row.length)") == [100] * 100
+
+
+def test_runs_are_compared_with_their_fronts_and_curves_overlaid(made_run, archfront, opened, tmp_path):
+    runs = (
+        made_run("a", 5),
+        made_run("b", 7, classes=["x", "y"], others=[("failed", "")]),
+        made_run("c", 0, final=False),
+    )
+    archfront.printed("report", *(run.path for run in runs), "--out", "all.html")
+    page = opened(tmp_path / "all.html")
+    cells = page.locator("#comparison tbody tr").nth(1).locator("td").all_inner_texts()
+    assert cells[:4] == ["b", "8", "12.5%", str(len(runs[1].front))]
+    expect(page.locator(".notice")).to_contain_text("not all have the same images")
+    for run in runs[:2]:
+        assert len({tuple(point) for point in plotted(page, "#front-plot", run.path.name)}) == len(run.trials[:7])
+        assert plotted(page, "#loss-plot", run.path.name) == [[3, 0.9], [6, 0.5], [9, 0.4]]
+
+
+def test_a_table_gets_a_page_on_which_its_names_stay_text(archfront, opened, tmp_path):
+    rows = [f"{n},{SCRIPT if n % 2 else 'b'},{n % 2 + n / 100},{(n * 7) % 11}" for n in range(30)]
+    (tmp_path / "t.csv").write_text("\n".join([f"<b>n</b>,{SCRIPT},<i>cost,time", *rows]))
+    archfront.printed("report", "t.csv", "--objectives", "<i>cost,time", "--out", "t.html")
+    page = opened(tmp_path / "t.html")
+    expect(page.locator("#rules li").first).to_contain_text(f"Set {SCRIPT} to b, for a lower <i>cost")
+    expect(page.locator("#front-plot .ytitle")).to_have_text("<i>cost")
+    assert "<b>n</b>" in page.locator("#correlation-plot .ytick").all_text_contents()
+    assert page.locator("#trial-config dt").all_inner_texts() == ["<b>n</b>", SCRIPT]
