@@ -1,8 +1,8 @@
-"""How long `archfront report` takes on 5,000 generated trials, and how large its page is.
+"""The report on generated trials.
 
-    python benchmarks/report.py
+    python benchmarks/report.py speed   # time and size for 5,000 trials, and what a search spends on 100
+    python benchmarks/report.py rules   # how often noise gets a rule of thumb, and how often a planted effect does
 
-The last column is the time that a search spends on the report of 100 such trials, with its imports.
 Each trial is written in a transaction of its own, so set TMPDIR to a folder in memory if the disk is slow.
 """
 
@@ -21,11 +21,14 @@ from PIL import Image
 
 from archfront.model.scores import score
 from archfront.optimize import Space
+from archfront.report.findings import analysed
+from archfront.report.records import Record
 from archfront.runs.database import Trial
 from archfront.runs.run import Run
 from archfront.searching.presets import load_preset
 
 SPACES = "auto", "blocks", "skippy-fine-tuned"
+SEARCHES = 300
 CLASSES = [f"class {number}" for number in range(100)]
 IN_A_SEARCH = """
 import sys, time
@@ -81,7 +84,35 @@ def timed(source: Path, out: Path) -> str:
     return f"{wall:.1f} s | {cpu:.1f} s | {out.stat().st_size / 1e6:.1f} MB"
 
 
-def main() -> None:
+def with_rules(trials: int, effect: float, greedy: bool) -> float:
+    """The share of searches over 20 parameters that get a rule. `effect` is the first one's, in deviations of noise.
+
+    A greedy search varies its best trial so far, so its parameters drift together, as under an optimiser.
+    """
+    stated = 0
+    for seed in range(SEARCHES):
+        rng, made, best = np.random.default_rng(seed), [], (math.inf, None)
+        for number in range(trials):
+            point = rng.random(20)
+            if greedy and number >= 10:
+                point = np.where(rng.random(20) < 0.3, point, (best[1] + 0.05 * rng.normal(size=20)).clip(0, 1))
+            error = effect * (point[0] > 0.5) + rng.normal()
+            best = min(best, (error, point), key=lambda pair: pair[0])
+            config = {f"x{index}": value for index, value in enumerate(point.tolist())}
+            made.append(Trial(number, "complete", config, {"error": error, "time": rng.lognormal()}))
+        (found,) = analysed([Record("made", made, ["error", "time"])])
+        stated += any(rule.feature == "x0" or not effect for rule in found.rules)
+    return stated / SEARCHES
+
+
+def rules() -> None:
+    print("| Trials | Noise, random search | Noise, greedy search | Effect of 1 | Effect of 2 |\n|---|---|---|---|---|")
+    for trials in (20, 40, 100):
+        shares = (with_rules(trials, *case) for case in [(0, False), (0, True), (1, False), (2, False)])
+        print(f"| {trials} | {' | '.join(f'{share:.1%}' for share in shares)} |", flush=True)
+
+
+def speed() -> None:
     print("| 5,000 trials | Wall | Processor | Page | 100 trials, processor |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         for name in SPACES:
@@ -94,4 +125,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    {"speed": speed, "rules": rules}[sys.argv[1]]()

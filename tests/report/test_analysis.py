@@ -1,10 +1,11 @@
+import json
 import shlex
 from collections import Counter
 from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from archfront.networks.files import PUBLISHED, read_network, shipped
@@ -15,6 +16,7 @@ from archfront.report.designs import derived_features
 from archfront.report.diagram import diagram
 from archfront.report.findings import analysed
 from archfront.report.mistakes import confusion
+from archfront.report.page import page
 from archfront.report.progress import steps
 from archfront.report.records import Record, of_run
 from archfront.report.sections import phases
@@ -181,10 +183,32 @@ def test_the_time_is_accounted_for_without_the_phases_too(made_run):
 
 
 def test_the_command_that_repeats_a_search_keeps_each_name_one_word(made_run):
-    flips = {"horizontal_flip": False, "vertical_flip": False}
-    run = made_run(trials=0, budget=90.0, limits=[["parameters", 2e5]], fixed=flips)
+    run = made_run(trials=0, budget=90.0, limits=[["parameters", 2e5]])
     request = {"source": "/my photos; rm x", "hints": {"exclude": ["*.png", "$HOME"], "group_by": None}}
-    words = shlex.split(repeating(run, {"request": request}))
+    run.database.set_facts(order={"request": request, "flip": False, "preset": {"file": {"family": "blocks"}}})
+    words = shlex.split(repeating(run))
     assert words[:3] == ["archfront", "search", "/my photos; rm x"]
     assert {("--budget", "90s"), ("--limit", "parameters<=200000"), ("--exclude", "$HOME")} < set(pairwise(words))
     assert words[-1] == "--no-flip"
+
+
+def test_a_real_search_is_repeated_as_it_was_asked_for(run, photos):
+    words = shlex.split(repeating(run))
+    assert words[:3] == ["archfront", "search", str(photos)]
+    assert {("--trials", "14"), ("--space", "auto"), ("--seed", "0")} < set(pairwise(words))
+    assert "--budget" not in words
+
+
+VALUES = st.one_of(st.none(), st.booleans(), st.integers(-3, 3), st.floats(-1e9, 1e9), st.text(max_size=3))
+
+
+@settings(max_examples=15)
+@given(
+    st.lists(st.tuples(st.dictionaries(st.sampled_from("abc"), VALUES), st.sampled_from([0, 0.5, 1])), max_size=30),
+    st.sampled_from([["error"], ["error", "time"]]),
+)
+def test_any_trials_give_a_page_and_figures(rows, objectives):
+    record = record_of([(error, 1)[: len(objectives)] for _, error in rows], [config for config, _ in rows], objectives)
+    findings = analysed([record])
+    assert b'id="settings"' in page(findings)
+    assert json.loads(json.dumps(findings[0].figures(), allow_nan=False))["trials"] == len(rows)

@@ -81,17 +81,13 @@ def test_a_run_with_no_finished_trial_says_so(made_run, opened, tmp_path):
     assert page.locator(".plot").count() == 0
 
 
-def test_one_trial_with_one_objective_is_the_front_and_supports_no_rule(made_run, opened, tmp_path):
-    run = made_run(trials=1, final=False, objectives=["error"])
+def test_one_trial_one_objective_and_a_hundred_classes_give_a_sensible_page(made_run, opened, tmp_path):
+    run = made_run(trials=1, objectives=["error"], classes=[f"kind {n}" for n in range(100)])
     page = opened(reported(run, tmp_path))
     ((number, error),) = plotted(page, "#front-plot", "front")
     assert (number, round(error, 5)) == (0, round(run.trials[0].values["error"], 5))
     expect(page.locator("#trial-title")).to_have_text("Trial 0")
     expect(page.locator("#rules")).to_contain_text("needs at least 20")
-
-
-def test_a_hundred_classes_all_show(made_run, opened, tmp_path):
-    page = opened(reported(made_run(trials=2, classes=[f"kind {n}" for n in range(100)]), tmp_path))
     expect(page.locator("#recall tbody tr")).to_have_count(100)
     assert page.locator("#confusion-plot").evaluate("plot => plot.data[0].z.map(row => row.length)") == [100] * 100
 

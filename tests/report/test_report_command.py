@@ -25,9 +25,9 @@ def test_exported_trials_give_the_figures_of_their_run(made_run, archfront, tmp_
 
 def test_exported_text_is_no_formula(made_run, archfront):
     run = made_run(trials=0, final=False)
-    run.database.set_trial(Trial(0, "failed", {"=name": "@SUM(A1)", "shift": -1e-05}, reason="=1+1,\rmore"))
+    run.database.set_trial(Trial(0, "failed", {"=name": "@SUM(A1)", "shift": -1e-05}, reason="=1+1\r=2"))
     (row,) = csv.DictReader(io.StringIO(archfront.printed("show", run.path, "--csv"), newline=""))
-    assert (row["'=name"], row["shift"], row["reason"]) == ("'@SUM(A1)", "-1e-05", "'=1+1,\rmore")
+    assert (row["'=name"], row["shift"], row["reason"]) == ("'@SUM(A1)", "-1e-05", "'=1+1\r=2")
 
 
 def test_a_run_s_own_report_is_refreshed_and_can_leave_its_pictures_out(made_run, archfront):

@@ -75,6 +75,7 @@ def test_numbers_come_back_exactly(read, values, mark):
         (CLEAN.replace("act", "LR"), "2 columns are named 'lr'"),
         (CLEAN + "Total,,,81230.75,4.7457,\n", r"row 3 .* is a total"),
         ("time;loss\n1,200;1\n", r"row 0 .*column 'time': cannot tell what the comma in '1,200' means"),
+        ("x,time,loss\n#DIV/0!,1,1\n" + "".join(f"{n},1,1\n" for n in range(12)), "row 0 .*'x'.*among numbers"),
         ("\n\n", "is empty"),
         pytest.param("time,loss\n" + "1,2\n" * (MAX_TRIALS + 1), "over the limit", id="too long"),
     ],
@@ -82,6 +83,11 @@ def test_numbers_come_back_exactly(read, values, mark):
 def test_a_fault_is_named_with_its_row_and_column(read, text, named):
     with pytest.raises(InputError, match=named):
         read(text)
+
+
+def test_a_parameter_may_be_absent_or_mix_a_word_with_a_few_numbers(read):
+    record = read("depth,batch,loss\nNone,auto,1\n3,16,1\n,32,1\n", ["loss"])
+    assert [t.config for t in record.trials] == [{"batch": "auto"}, {"depth": 3, "batch": "16"}, {"batch": "32"}]
 
 
 def test_an_accuracy_and_what_is_asked_for_are_maximised(read):

@@ -19,6 +19,7 @@ def importances(features: Sequence[Feature], target: Floats) -> dict[str, float]
     """Each feature's share of the impurity that a random forest removes, largest first. A choice is one column."""
     if len(target) < LEAST_TRIALS or not any(feature.varies for feature in features) or not np.ptp(target):
         return {}
+    features = sorted(features, key=lambda feature: feature.name.casefold())  # so the columns' order changes nothing
     # A tree takes tiny differences for none, so neither side may depend on its unit. Ranks keep every split.
     columns = np.column_stack([rankdata(feature.values, "dense", nan_policy="omit") for feature in features])
     rows = min(len(target), MOST_CELLS_A_TREE // len(features))

@@ -5,7 +5,9 @@ from collections.abc import Collection, Iterable
 from decimal import Decimal
 
 MARKS = ".,"
-GROUPING = str.maketrans({"\N{MINUS SIGN}": "-"} | dict.fromkeys(" '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}", "_"))
+FULL_WIDTH = {chr(ord(sign) + 0xFEE0): sign for sign in "0123456789.,+-%"}
+GROUPING = dict.fromkeys(" '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}", "_")
+PLAIN = str.maketrans(FULL_WIDTH | GROUPING | {"\N{MINUS SIGN}": "-"})
 
 
 def _pattern(mark: str, other: str) -> re.Pattern[str]:
@@ -18,7 +20,7 @@ PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 def parsed(cell: str, mark: str) -> float | None:
     """None if the cell is not a number with this decimal mark. A whole number is an int."""
-    if not (match := PATTERNS[mark].fullmatch(cell.translate(GROUPING))):
+    if not (match := PATTERNS[mark].fullmatch(cell.translate(PLAIN))):
         return None
     digits = match[1].replace("_", "").replace(MARKS.replace(mark, ""), "").replace(mark, ".")
     value = float(Decimal(digits) / 100) if match[2] else float(digits)
@@ -28,7 +30,7 @@ def parsed(cell: str, mark: str) -> float | None:
 def possible_marks(cells: Iterable[str]) -> set[str]:
     """The decimal marks under which every cell is a number."""
     distinct = set(cells)
-    return {mark for mark in MARKS if all(PATTERNS[mark].fullmatch(cell.translate(GROUPING)) for cell in distinct)}
+    return {mark for mark in MARKS if all(PATTERNS[mark].fullmatch(cell.translate(PLAIN)) for cell in distinct)}
 
 
 def decimal_mark(cells: Collection[str], elsewhere: Collection[str]) -> str | None:

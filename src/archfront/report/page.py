@@ -77,11 +77,12 @@ def _rendered(template: str, drawn: dict[str, Any], **context: Any) -> bytes:
     environment.globals |= {"commands": commands, "formats": formats, "sections": sections}
     # Packed, the trials take a fraction of the room, and no text in them can end the script that holds them.
     packed = gzip.compress(json.dumps(drawn, separators=(",", ":"), default=float).encode(), 4, mtime=0)
+    plotted = drawn.get("confusion") or any(each["numbers"] or each["finalCurve"] for each in drawn["series"])
     text = environment.get_template(template).render(
         context,
         drawn=drawn,
         packed=base64.b64encode(packed).decode(),
-        plotly=Path(str(distribution("plotly").locate_file(PLOTLY))).read_text("utf-8"),
+        plotly=plotted and Path(str(distribution("plotly").locate_file(PLOTLY))).read_text("utf-8"),
         version=version("archfront"),
         least_for_rules=rules.LEAST_TRIALS,
         least_for_importance=influence.LEAST_TRIALS,

@@ -18,6 +18,8 @@ State = Literal["running", "complete", "failed", "interrupted"]
 
 MAX_BYTES, MAX_TRIALS, MAX_COLUMNS, MAX_OBJECTIVES = 2**26, 20_000, 250, len(MEASURES)
 LARGEST = 1e30  # a hypervolume multiplies the objectives
+# A few numbers with a word, such as 16, 32 and auto, are a choice. A rare word among many numbers is a slip.
+MOST_NUMBERED_OPTIONS, STRAY_SHARE = 8, 0.1
 STATES: dict[str, State] = {state: state for state in ("running", "complete", "failed", "interrupted")}
 TRUTHS = dict.fromkeys(["true", "wahr", "vrai"], True) | dict.fromkeys(["false", "falsch", "faux"], False)
 FLAGS = TRUTHS | dict.fromkeys(["1", "1.0", "yes", "y"], True) | dict.fromkeys(["0", "0.0", "no", "n", ""], False)
@@ -49,14 +51,10 @@ def read_trials(path: Path, objectives: Sequence[str] = ()) -> Record:
     exported = "state" in columns and all(cell.casefold() in STATES for cell in columns["state"].cells)
     states = _states(columns.pop("state") if exported else None, columns.pop("failed", None), targets[names[0]])
     reasons = columns.pop("reason").cells if "reason" in columns else [""] * len(states)
-    if exported:  # by `show --csv`, which adds every measure
-        extra = [name for key, name in MEASURE_NAMES.items() if key in columns]
-        others = {name: columns.pop(plain(name)) for name in extra}
-    else:
-        others = {}
-
     every, complete = range(len(states)), [row for row, state in enumerate(states) if state == "complete"]
-    targets |= {name: column for name, column in others.items() if len(column.filled(complete)) == len(complete)}
+    if exported:  # by `show --csv`, whose other measures are results too
+        others = {name: columns.pop(key) for key, name in MEASURE_NAMES.items() if key in columns}
+        targets |= {name: column for name, column in others.items() if len(column.filled(complete)) == len(complete)}
     possible = [numbers.possible_marks(c.filled(every).values()) for c in (*targets.values(), *columns.values())]
     marks = {mark for some in possible if len(some) == 1 for mark in some}
     values = {name: _objective(column, complete, marks) for name, column in targets.items()}
@@ -151,8 +149,13 @@ def _parameter(column: Column, marks: set[str]) -> dict[int, Any]:
     distinct = dict.fromkeys(cells.values())
     if all(cell.casefold() in TRUTHS for cell in distinct):
         return {row: TRUTHS[cell.casefold()] for row, cell in cells.items()}
-    if numbers.possible_marks(distinct) or all(numbers.possible_marks([cell]) for cell in distinct):
-        return _numbers(column, cells, marks)
+    words = set() if numbers.possible_marks(distinct) else {c for c in distinct if not numbers.possible_marks([c])}
+    if len(words) < len(distinct) and all(word.casefold() == "none" for word in words):
+        return _numbers(column, {row: cell for row, cell in cells.items() if cell not in words}, marks)
+    among = [row for row, cell in cells.items() if cell in words]
+    if len(distinct) > MOST_NUMBERED_OPTIONS and len(among) < STRAY_SHARE * len(cells):
+        complaint = f"{cells[among[0]][:40]!r} stands among numbers. Write a number, or leave the cell empty"
+        raise column.fault(among[0], complaint)
     spellings = {cell.casefold(): cell for cell in reversed(distinct)}  # the first of each
     return {row: spellings[cell.casefold()] for row, cell in cells.items()}
 
