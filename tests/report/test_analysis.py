@@ -114,7 +114,7 @@ def test_the_hypervolume_is_the_dominated_area_at_every_step(points):
 
     record = record_of(points)
     assert analysed([record], [8, 8])[0].hypervolume == area(points)
-    for step in steps(record, [8, 8]):
+    for step in steps(record, [8, 8], "error"):
         assert (step.hypervolume, step.best) == (area(points[: step.trials]), min(points[: step.trials])[0])
 
 

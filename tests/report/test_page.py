@@ -67,7 +67,7 @@ def test_names_stay_text_on_a_phone(made_run, opened, tmp_path):
     assert {SCRIPT, MARKUP} < set(page.locator("#recall td:first-child").all_inner_texts())
     expect(page.locator(".pictures b")).to_have_text(SCRIPT)
     expect(page.locator("#causes td").first).to_have_text(SCRIPT)
-    assert "<script>al…" in page.locator("#confusion-plot .ytick").all_text_contents()
+    assert "<scri…ript>" in page.locator("#confusion-plot .ytick").all_text_contents()
     assert page.locator("main script, section a, img[src=x]").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 

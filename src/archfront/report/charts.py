@@ -1,6 +1,7 @@
 """The data that the page's script draws from."""
 
 import math
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
@@ -17,12 +18,21 @@ MOST_DRAWN_NODES, MOST_CURVE_POINTS = 120_000, 60_000
 CURVE_POINTS = 100  # at most, of one curve
 
 
-def axes(record: Record) -> Json:
-    return {name: {**formats.axis(record, name)._asdict(), "sign": record.sign(name)} for name in record.measures}
+def overlaid(findings: Sequence[Findings]) -> Json:
+    """The fronts, progress and final curves of one record or several, in the measures that all of them have."""
+    records = [each.record for each in findings]
+    first = records[0]
+    shared = [name for name in first.measures if all(name in record.measures for record in records)]
+    quality = next((record.quality for record in records if record.quality in shared), first.objectives[0])
+    return {
+        "objectives": first.objectives,
+        "quality": quality,
+        "axes": {name: {**formats.axis(first, name)._asdict(), "sign": first.sign(name)} for name in shared},
+        "series": [_series(each, quality) for each in findings],
+    }
 
 
-def series(findings: Findings) -> Json:
-    """What a page shows of a record beside others."""
+def _series(findings: Findings, quality: str) -> Json:
     record = findings.record
     return {
         "name": record.name,
@@ -30,7 +40,7 @@ def series(findings: Findings) -> Json:
         "values": {name: [_short(t.values[name]) for t in record.complete] for name in record.measures},
         "front": [trial.number for trial in record.front],
         "outside": [trial.number for trial in record.complete if not record.allows(trial)],
-        "steps": progress.steps(record, findings.reference),
+        "steps": progress.steps(record, findings.reference, quality),
         "finalCurve": _final_curve(record),
     }
 

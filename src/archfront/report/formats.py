@@ -18,14 +18,15 @@ def count(value: float) -> str:
 
 
 def percent(share: float) -> str:
-    return f"{share:.1%}"
+    return f"{share:.2%}" if 0.999 < share < 1 else f"{share:.1%}"
 
 
 def duration(seconds: float) -> str:
     if seconds < 99.95:
         return f"{seconds:.3g} s"
     minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+    parts = {"min": minutes, "s": rest} if minutes < 60 else {"h": minutes // 60, "min": minutes % 60}
+    return " ".join(f"{amount} {unit}" for unit, amount in parts.items() if amount)
 
 
 def setting(value: Any) -> str:

@@ -28,31 +28,31 @@ def write_report(run: Run, path: Path) -> None:
 
 def page(findings: Sequence[Findings], pictures: bool = True) -> bytes:
     """The report on one record, or the comparison of several."""
-    record = findings[0].record
-    drawn: dict[str, Any] = {
-        "objectives": record.objectives,
-        "quality": record.quality,
-        "axes": charts.axes(record),
-        "series": [charts.series(each) for each in findings],
-    }
-    if len(findings) > 1:
-        read = (each.record.run and each.record.run.database.fact("data") for each in findings)
-        datas = {(data.get("fingerprint"), data.get("request", {}).get("seed")) for data in read if data}
-        return _rendered("comparison.html", drawn, compared=findings, different_data=len(datas) > 1)
+    return _comparison(findings) if len(findings) > 1 else _report(findings[0], pictures)
+
+
+def _comparison(compared: Sequence[Findings]) -> bytes:
+    read = (each.record.run and each.record.run.database.fact("data") for each in compared)
+    splits = {(data.get("fingerprint"), data.get("request", {}).get("seed")) for data in read if data}
+    return _rendered("comparison.html", charts.overlaid(compared), compared=compared, different_data=len(splits) > 1)
+
+
+def _report(findings: Findings, pictures: bool) -> bytes:
+    record = findings.record
     run = record.run
     facts = {name: run and run.database.fact(name) for name in ("data", "model", "test_predictions", "mistakes")}
     predictions = facts["test_predictions"] or []
-    drawn |= {
+    drawn = charts.overlaid([findings]) | {
         "details": charts.details(record),
         "chosen": record.ranked[0].number if record.ranked else None,
         "confusion": mistakes.confusion(predictions)._asdict() if predictions else None,
         "components": block_components(record),
-        "correlations": sections.correlation_matrix(findings[0]),
+        "correlations": sections.correlation_matrix(findings),
     }
     return _rendered(
         "report.html",
         drawn,
-        findings=findings[0],
+        findings=findings,
         record=record,
         run=run,
         data=facts["data"],

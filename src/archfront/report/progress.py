@@ -46,7 +46,7 @@ def front_hypervolume(record: Record, reference: Sequence[float] | None) -> floa
     return hypervolume(costs, _signs(record) * reference) if _work(costs) <= MOST_WORK else None
 
 
-def steps(record: Record, reference: Sequence[float] | None) -> list[Step]:
+def steps(record: Record, reference: Sequence[float] | None, quality: str) -> list[Step]:
     """The state after each trial within the limits, thinned in a long search, and at the end."""
     ended = [trial for trial in record.trials if trial.state in ("complete", "failed")]
     seconds: list[float | None] = [None] * len(ended)
@@ -60,7 +60,7 @@ def steps(record: Record, reference: Sequence[float] | None) -> list[Step]:
         return []
     counted = [ended[place] for place in places]
     costs = record.costs(counted, record.objectives)
-    best = np.minimum.accumulate(record.costs(counted, [record.quality])[:, 0]) * record.sign(record.quality)
+    best = np.minimum.accumulate(record.costs(counted, [quality])[:, 0]) * record.sign(quality)
 
     found: list[Step] = []
     front, start = costs[:0], 0

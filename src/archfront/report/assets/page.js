@@ -28,10 +28,10 @@ function showTrial(key, trial) {
 }
 
 async function showFront(drawn) {
-  const shared = Object.keys(drawn.axes).filter((name) => drawn.series.every((series) => name in series.values));
-  const up = drawn.objectives.includes(drawn.quality) || drawn.objectives.length === 1 ? drawn.quality : drawn.objectives[1];
-  const across = drawn.objectives.find((name) => name !== up && drawn.objectives.length > 1) ?? TRIAL_AXIS;
-  for (const [id, first] of [["up", drawn.objectives.length === 1 ? drawn.objectives[0] : up], ["across", across]]) {
+  const shared = Object.keys(drawn.axes);
+  const up = drawn.objectives.includes(drawn.quality) ? drawn.quality : drawn.objectives[0];
+  const across = drawn.objectives.find((name) => name !== up) ?? TRIAL_AXIS;
+  for (const [id, first] of [["up", up], ["across", across]]) {
     byId(id).append(...shared.map((name) => new Option(drawn.axes[name].label, name)), new Option("trial", TRIAL_AXIS));
     byId(id).value = first;
   }

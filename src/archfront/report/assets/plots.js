@@ -6,7 +6,8 @@ const colourOf = (index) => COLOURS[index % COLOURS.length];
 
 // Plotly reads tags in its labels, and names come from the user.
 const inert = (text) => String(text).replace(/[&<>]/g, (sign) => ({ "&": "&amp;", "<": "&lt;", ">": "&gt;" })[sign]);
-const clipped = (text, most) => inert(text.length > most ? `${text.slice(0, most - 1)}…` : text);
+// In the middle, since alike names often differ at their ends.
+const clipped = (text, most) => inert(text.length > most ? `${text.slice(0, most - 6)}…${text.slice(-5)}` : text);
 
 function axis({ label, unit, ticks }, more = {}) {
   const title = { text: inert(unit ? `${label} (${unit})` : label), standoff: 10 };
@@ -110,7 +111,7 @@ function plotCurve(id, curve) {
 function plotMatrix(id, names, shades, texts, hints, titles = ["", ""]) {
   const { clientWidth, clientHeight } = byId(id);
   const cell = (Math.min(clientWidth, clientHeight) - 100) / names.length;
-  const places = names.map((_, place) => place), named = places.filter((place) => place % Math.ceil(11 / cell) === 0);
+  const places = names.map((_, place) => place), named = places.filter((place) => place % Math.ceil(14 / cell) === 0);
   const ticktext = named.map((place) => clipped(names[place], clientWidth < 500 ? 11 : 22));
   const side = { tickvals: named, ticktext, showgrid: false, ticks: "" };
   const trace = {
