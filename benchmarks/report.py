@@ -36,8 +36,9 @@ import archfront.searching.timed
 from archfront.runs.run import Run
 start = time.process_time()
 from archfront.report.page import write_report
+imported = time.process_time()
 write_report(run := Run(sys.argv[1]), run.path / "report.html")
-print(time.process_time() - start)
+print(f"{imported - start:.1f} s + {time.process_time() - imported:.1f} s")
 """
 
 
@@ -113,12 +114,12 @@ def rules() -> None:
 
 
 def speed() -> None:
-    print("| 5,000 trials | Wall | Processor | Page | 100 trials, processor |\n|---|---|---|---|---|")
+    print("| 5,000 trials | Wall | Processor | Page | 100 trials: imports + page |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         for name in SPACES:
             run, short = generated(Path(scratch, name), name, 5000), generated(Path(scratch, f"{name}-100"), name, 100)
-            seconds = float(python("-c", IN_A_SEARCH, short.path))
-            print(f"| `{name}` | {timed(run.path, run.path / 'report.html')} | {seconds:.1f} s |", flush=True)
+            seconds = python("-c", IN_A_SEARCH, short.path).strip()
+            print(f"| `{name}` | {timed(run.path, run.path / 'report.html')} | {seconds} |", flush=True)
         table = Path(scratch, "trials.csv")
         table.write_text(python("-m", "archfront", "show", run.path, "--csv"))
         print(f"| The last as a table | {timed(table, table.with_suffix('.html'))} | |")

@@ -95,6 +95,7 @@ def test_an_accuracy_and_what_is_asked_for_are_maximised(read):
     record = read(text, ["val_acc", "max:speed", "size"])
     assert [trial.number for trial in record.front] == [0, 2]
     assert record.ranked[0].number == 0
+    assert [trial.number for trial in read(text, ["min:val_acc", "size"]).front] == [1, 2]
 
 
 def test_without_objectives_the_time_and_the_error_are_taken(read):

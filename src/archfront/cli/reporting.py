@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def report(
-    paths: Annotated[list[Path], Argument(metavar="RUN|TRIALS.csv...", help="Several are compared.")],
+    paths: Annotated[list[Path], Argument(metavar="RUN|TRIALS.csv", help="Several are compared.")],
     out: Annotated[Path | None, Option(help="A new .html file. By default a run's own report.html.")] = None,
     objectives: Annotated[
         str | None, Option(help="With commas: a table's columns, or a run's measures. max:NAME maximises a column.")

@@ -42,8 +42,8 @@ class Column(NamedTuple):
 
 
 def read_trials(path: Path, objectives: Sequence[str] = ()) -> Record:
-    """An objective is minimised, unless it is an accuracy or written `max:NAME`. By default: time, and the error."""
-    asked = {_canonical(text.strip().removeprefix("max:")): text.strip().startswith("max:") for text in objectives}
+    """An objective is minimised, unless it is an accuracy. `max:NAME` and `min:NAME` say otherwise."""
+    asked = dict(map(_directed, objectives))
     if len(asked) > MAX_OBJECTIVES:
         raise InputError(f"{len(asked)} objectives are over the limit of {MAX_OBJECTIVES}: name fewer")
     columns, names = _columns(path, list(asked))
@@ -64,12 +64,17 @@ def read_trials(path: Path, objectives: Sequence[str] = ()) -> Record:
         return {name: column[row] for name, column in table.items() if row in column}
 
     trials = [Trial(row, states[row], of_row(configs, row), of_row(values, row), reasons[row] or None) for row in every]
-    maximised = frozenset(name for name in names if asked.get(name) or ACCURACY.search(name))
+    maximised = frozenset(name for name in names if asked.get(name))
     return Record(path.name, trials, names, maximised=maximised)
 
 
-def _canonical(name: str) -> str:
-    return MEASURE_NAMES.get(plain(name), name)
+def _directed(objective: str) -> tuple[str, bool]:
+    """Its name, and whether it is maximised."""
+    direction, _, name = objective.strip().partition(":")
+    if direction not in ("max", "min") or not name:
+        name = objective.strip()
+        direction = "max" if ACCURACY.search(name) else "min"
+    return MEASURE_NAMES.get(plain(name), name), direction == "max"
 
 
 def _columns(path: Path, objectives: list[str]) -> tuple[dict[str, Column], list[str]]:
