@@ -4,6 +4,12 @@ import json
 import os
 import subprocess
 import sys
+import time
+from contextlib import contextmanager, suppress
+
+import psutil
+
+from archfront import InputError
 
 COMMAND = [sys.executable, "-m", "archfront"]
 
@@ -32,3 +38,23 @@ def refusal(*arguments, **options):
     (message,) = [line for line in result.stderr.splitlines() if line.startswith("Error")]
     assert not result.stdout
     return message
+
+
+@contextmanager
+def running(*arguments, program=COMMAND, env=None, stderr=subprocess.PIPE):
+    line, env = [*program, *map(str, arguments)], os.environ | (env or {})
+    with psutil.Popen(line, stderr=stderr, stdout=subprocess.DEVNULL, text=True, env=env) as process:
+        try:
+            yield process
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+def eventually(condition):
+    for _ in range(2400):
+        with suppress(InputError):
+            if result := condition():
+                return result
+        time.sleep(0.05)
+    raise TimeoutError

@@ -1,63 +1,83 @@
+import random
+import resource
 import signal
-import subprocess
-import time
-from contextlib import contextmanager, suppress
 
 import psutil
-from commands import COMMAND
+from commands import as_json, command, eventually, refusal, running
+from faults import Kill, finished_trials, survive
 
 import archfront
+from archfront.model.saved import SavedModel
 from archfront.runs.run import Run
-
-SLOW_SEARCH = ["search", "digits", "--trials", 2, "--epochs", 3000, "--workers", 1]
-
-
-@contextmanager
-def running(*arguments):
-    with psutil.Popen(
-        [*COMMAND, *map(str, arguments)], stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True
-    ) as process:
-        try:
-            yield process
-        finally:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-
-
-def eventually(condition):
-    for _ in range(1200):
-        with suppress(archfront.InputError):
-            if condition():
-                return
-        time.sleep(0.1)
-    raise TimeoutError
 
 
 def states(folder):
     return [trial.state for trial in Run(folder).trials]
 
 
-def test_a_crash_costs_one_trial_and_ctrl_c_leaves_none_running(tmp_path):
-    with running(*SLOW_SEARCH, "--out", tmp_path) as process:
-        eventually(lambda: states(tmp_path) == ["running"])
+def test_a_search_that_is_killed_in_every_phase_still_ends_whole(tmp_path):
+    rng = random.Random(0)
+    blows = [("Reading", "kill -9"), ("Searching", "worker"), ("Searching", "kill -9"), ("Testing", "kill -9")]
+    kills = [Kill(phase, rng.uniform(0, 0.3 if phase == "Testing" else 1.5), blow) for phase, blow in blows]
+    assert survive(tmp_path, ["--trials", 8], kills) == kills
+    assert len(finished_trials(tmp_path / "run")) == 8
+    assert not list((tmp_path / "tmp").glob("archfront-*"))
+
+
+def test_a_crash_costs_one_trial_and_ctrl_c_says_how_to_go_on(tmp_path):
+    with running("search", "digits", "--trials", 999, "--epochs", 6, "--workers", 1, "--out", tmp_path) as process:
+        eventually(lambda: states(tmp_path) == ["complete", "running"])
         process.children()[0].kill()
-        eventually(lambda: states(tmp_path) == ["failed", "running"] and process.children())
-        workers = process.children()
+        eventually(lambda: "failed" in states(tmp_path))
+        assert "in use by another archfront" in refusal("resume", tmp_path)
+        assert "running" in [trial["state"] for trial in as_json("show", tmp_path)["trials"]]
+        workers = eventually(process.children)
         process.send_signal(signal.SIGINT)
         errors = process.communicate(timeout=60)[1]
-    assert (process.returncode, states(tmp_path)) == (130, ["failed", "interrupted"])
-    assert "status -9" in Run(tmp_path).trials[0].reason
-    assert "Traceback" not in errors
+    trials = Run(tmp_path).database.trials()
+    assert [trial.reason for trial in trials if trial.state == "failed"] == ["its process ended with status -9"]
+    assert (process.returncode, "running" in [trial.state for trial in trials]) == (130, False)
+    assert "Front so far" in errors
+    assert errors.endswith(f"archfront resume {tmp_path}\n")
     assert not any(worker.is_running() for worker in workers)
 
 
-def test_workers_end_when_the_coordinator_is_killed(tmp_path, monkeypatch):
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
-    with running(*SLOW_SEARCH, "--out", tmp_path / "run") as process:
-        eventually(lambda: states(tmp_path / "run"))
+def test_the_final_training_goes_on_from_its_checkpoint_with_the_unspent_budget(tmp_path):
+    with running("search", "digits", "--budget", "600s", "--trials", 1, "--workers", 1, "--out", tmp_path) as process:
+        eventually(lambda: Run(tmp_path).database.fact("plan"))
         (worker,) = process.children()
+        worker.suspend()  # as it is while a latency is timed
         process.kill()
     eventually(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+    run = Run(tmp_path)
+    plan = run.database.fact("plan") | {"began": 570}
+    run.database.set_facts(seconds=570, plan=plan)  # as if the first sitting had been long
+
+    with running("resume", tmp_path) as process:
+        eventually((tmp_path / "checkpoint/model.json").exists)
+        process.terminate()
+        assert process.wait(60) == 130
+    before = SavedModel.load(tmp_path / "checkpoint").about
+    assert "archfront resume" in command("show", tmp_path).stdout
+    command("resume", tmp_path)
+    curve = run.database.fact("final_curve")
+    assert curve[: len(before["curve"]) - 1] == before["curve"][:-1]
+    assert curve[len(before["curve"]) - 1][1] > before["curve"][-1][1]
+    assert run.model["seconds"] < 30
+    assert "is finished" in command("resume", tmp_path).stdout
+
+
+def test_a_disk_that_takes_no_more_gives_a_clear_error_and_a_run_that_resumes(tmp_path):
+    with running("search", "digits", "--trials", 6, "--epochs", 2, "--workers", 1, "--out", tmp_path) as process:
+        eventually(lambda: finished_trials(tmp_path))
+        process.rlimit(resource.RLIMIT_FSIZE, (100, 100))
+        errors = process.communicate(timeout=60)[1]
+    assert (process.returncode, "Traceback" in errors) == (1, False)
+    assert "check the room" in errors
+    assert errors.endswith(f"archfront resume {tmp_path}\n")
+    kept = finished_trials(tmp_path)
+    assert states(archfront.resume(tmp_path, progress=False)) == ["complete"] * 6
+    assert finished_trials(tmp_path).items() > kept.items()
 
 
 def test_an_interrupted_training_leaves_its_last_checkpoint(tmp_path):

@@ -57,7 +57,8 @@ def test_the_documented_onnx_example_agrees_with_predict(run, tmp_path):
 @pytest.mark.parametrize(
     ("name", "change", "cause"),
     [
-        ("weights.safetensors", lambda content: content[:-100], "damaged"),
+        ("*.safetensors", lambda content: content[:-100], "damaged"),
+        ("*.safetensors", lambda content: content[:-1] + bytes([content[-1] ^ 1]), "damaged"),
         ("model.json", lambda content: content[:-100], "damaged"),
         ("model.json", lambda content: content.replace(b'"Dense"', b'"eval"'), "damaged"),
         ("model.json", lambda content: content.replace(b'"units": 3', b'"units": 2'), "damaged"),
@@ -66,7 +67,7 @@ def test_the_documented_onnx_example_agrees_with_predict(run, tmp_path):
     ],
 )
 def test_a_damaged_or_newer_model_is_refused(run, tmp_path, name, change, cause):
-    path = shutil.copytree(run.path / "model", tmp_path / "model") / name
+    (path,) = shutil.copytree(run.path / "model", tmp_path / "model").glob(name)
     path.write_bytes(change(path.read_bytes()))
     with pytest.raises(archfront.InputError, match=cause):
         archfront.load(tmp_path / "model")

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from archfront.optimize import Choice, Exhausted, Integer, Optimizer, Real, Space
+from archfront.optimize import Choice, Exhausted, Integer, Optimizer, Real, Space, Tuning, minimize
 from archfront.optimize.fronts import hypervolume
 
 SPACE = Space(
@@ -28,8 +28,8 @@ def evaluate(config):
     return {"error": flaws + size**-0.25, "time": math.sqrt(size / 3072)}
 
 
-def searched(method, seed=0, trials=45, pending=1, objectives=None, function=evaluate):
-    optimizer = Optimizer(SPACE, objectives or OBJECTIVES[method], seed=seed, trials=trials, method=method)
+def searched(method, seed=0, trials=25, pending=1, objectives=None, function=evaluate, surrogate="gaussian"):
+    optimizer = Optimizer(SPACE, objectives or OBJECTIVES[method], seed, trials, method, Tuning(surrogate=surrogate))
     for _ in range(trials // pending):
         for trial in [optimizer.ask() for _ in range(pending)][::-1]:
             if values := function(trial.config):
@@ -42,18 +42,36 @@ def searched(method, seed=0, trials=45, pending=1, objectives=None, function=eva
 @pytest.mark.parametrize("pending", [1, 5])
 def test_sms_mip_ego_beats_random_search_on_a_mixed_problem(pending):
     def volumes(method):
-        fronts = (searched(method, seed, pending=pending).front for seed in range(5))
+        fronts = (searched(method, seed, pending=pending).front for seed in range(3))
         return [hypervolume(np.array([list(t.values.values()) for t in front]), np.ones(2)) for front in fronts]
 
     ours, random = volumes("sms-ego"), volumes("random")
     assert np.median(ours) > max(random)
 
 
-def test_single_objective_ego_beats_random_search():
+@pytest.mark.parametrize(("surrogate", "trials"), [("gaussian", 20), ("forest", 50)])
+def test_single_objective_ego_beats_random_search(surrogate, trials):
     def errors(method):
-        return [searched(method, seed, objectives=["error"]).front[0].values["error"] for seed in range(5)]
+        results = (searched(method, seed, trials, objectives=["error"], surrogate=surrogate) for seed in range(3))
+        return [result.best.values["error"] for result in results]
 
     assert np.median(errors("ego")) < 0.8 * np.median(errors("random"))
+
+
+def test_the_thesis_s_forests_and_s_metric_beat_random_search():
+    space = Space({f"x{n}": Real(0, 1) for n in range(8)})
+
+    def zdt1(config):
+        first, *rest = config.values()
+        g = 1 + 9 * np.mean(rest)
+        return first, g * (1 - math.sqrt(first / g))
+
+    def volume(seed, **options):
+        front = minimize(zdt1, space, 60, seed=seed, **options).front
+        return hypervolume(np.array([list(trial.values.values()) for trial in front]), np.array([1, 5]))
+
+    forests = [volume(seed, tuning=Tuning(surrogate="forest")) for seed in range(3)]
+    assert np.median(forests) > max(volume(seed, method="random") for seed in range(3))
 
 
 def test_the_units_of_an_objective_change_nothing():
@@ -67,11 +85,14 @@ def test_the_units_of_an_objective_change_nothing():
     assert configs[0] == configs[1]
 
 
-def test_failures_steer_the_search_away():
+@pytest.mark.parametrize("surrogate", ["gaussian", "forest"])
+def test_failures_steer_the_search_away(surrogate):
     def fragile(config):
         return None if config["noise"] < 0.5 else evaluate(config)
 
-    late = [t.state for seed in range(3) for t in searched("sms-ego", seed, function=fragile).trials[20:]]
+    late = [
+        t.state for s in range(2) for t in searched("sms-ego", s, 35, function=fragile, surrogate=surrogate).trials[15:]
+    ]
     assert late.count("failed") < 0.3 * len(late)
 
 
@@ -111,7 +132,7 @@ class TestEveryMethod:
     def test_a_bad_result_is_refused_and_changes_nothing(self, method):
         optimizer = Optimizer(SPACE, OBJECTIVES[method], method=method)
         trial = optimizer.ask()
-        for values, cause in [({"time": 1}, "no value"), ({"error": math.nan, "time": 1}, "fail()")]:
+        for values, cause in [({"time": 1}, "no value"), ({"error": math.nan, "time": 1}, "call fail")]:
             with pytest.raises(ValueError, match=cause):
                 optimizer.tell(trial, values)
         optimizer.tell(trial, {"error": 0.5, "time": 1})

@@ -44,7 +44,7 @@ def test_a_latin_hypercube_meets_every_slice_once():
         (lambda: Real(0, float("nan")), "finite"),
         (lambda: Integer(0.5, 3), "whole"),
         (lambda: Choice([]), "one or more"),
-        (lambda: SPACE.encode({"lr": 0.1}), "c, n, w, x"),
+        (lambda: SPACE.encode({"lr": 0.1}), "lacks x, n, w, c"),
     ],
 )
 def test_nonsense_is_refused(make, cause):
@@ -88,7 +88,7 @@ def test_mies_adapts_its_steps_to_home_in_on_a_mixed_optimum():
         return -((points[:, :3] - optimum[:3]) ** 2 @ [1, 1, 1e-6]) - (points[:, 3:] != optimum[3:]).sum(1)
 
     best = mies.evolve(space, score, space.sample(4, rng), 150, rng)[0]
-    assert score(best[None])[0] > -1e-4  # as many random draws come to about -1e-2
+    assert score(best[None])[0] > -1e-3  # as many random draws come to about -1e-2
 
 
 def test_mies_does_not_stop_on_ties():

@@ -60,6 +60,6 @@ def test_two_commands_never_share_a_folder_and_leave_no_empty_one(tmp_path, monk
     with claimed(None, "my/photos.zip") as first, claimed(None, "my/photos.zip") as second:
         assert first != second
         assert first.name.startswith("photos-")
-        with pytest.raises(InputError, match="already holds"), claimed(first, None):
+        with pytest.raises(InputError, match="in use"), claimed(first, None):
             pass
     assert not list(tmp_path.iterdir())

@@ -91,11 +91,11 @@ def test_diverging_trials_are_recorded_and_the_search_goes_on(tmp_path):
     assert run.model["trial"] not in [trial.number for trial in failed]
 
 
-def test_when_every_trial_raises_the_search_fails_with_the_reason(tmp_path):
-    with pytest.raises(archfront.SearchError, match=r"all 2 trials failed.*RuntimeError"):
-        search(tmp_path, space='extends = "auto"\n[fixed]\nlr = 1e300', trials=2)
-    assert [trial.state for trial in Run(tmp_path / "run").trials] == ["failed"] * 2
-    assert not [child for child in psutil.Process().children() if "worker_main" in " ".join(child.cmdline())]
+def test_when_every_trial_raises_the_search_stops_early_with_the_reason(tmp_path):
+    with pytest.raises(archfront.SearchError, match=r"all [89] trials failed.*RuntimeError"):
+        search(tmp_path, space='extends = "auto"\n[fixed]\nlr = 1e300', budget="1h", workers=1)
+    assert {trial.state for trial in Run(tmp_path / "run").trials} == {"failed"}
+    assert not [child for child in psutil.Process().children() if "workers.main" in " ".join(child.cmdline())]
 
 
 def test_unequal_classes_switch_to_balanced_error_and_no_flip_holds(tmp_path):

@@ -135,8 +135,8 @@ def _matern(first: Floats, second: Floats) -> tuple[Floats, Floats]:
 
 def _likeliest_floor(covariance: Floats, values: Floats) -> float | None:
     """Errors and times are skewed, and are modelled better by the logarithm of their excess over some floor."""
-    if not (reach := np.median(values) - values.min() or np.ptp(values)):
-        return None
+    if len(np.unique(values)) < 4 or not (reach := np.median(values) - values.min()):
+        return None  # a heap of equal values looks ever likelier, the closer the floor comes to it
     fitted, precision = values[: len(covariance)], np.linalg.inv(covariance)
 
     def cost(floor: float | None) -> float:

@@ -76,7 +76,7 @@ class Infill:
             )
             overrun = self._unscaled(aims.cost, beliefs[aims.cost].value(CAUTION)) / time_left
             gain = np.where(overrun > 1, -1e6 * overrun, gain)
-        return np.where(gain > 0, gain * chance ** X("CH", 2), gain - (1 - chance))
+        return np.where(gain > 0, gain * chance ** X("CH", 6), gain - (1 - chance))
 
     def cautious_cost(self, point: Floats) -> float:
         assert self._aims.cost

@@ -17,7 +17,7 @@ from archfront.runs.database import Trial
 from archfront.runs.measures import ERRORS, Limit
 from archfront.searching import scaling
 from archfront.searching.designs import Design
-from archfront.searching.durations import too_small
+from archfront.searching.durations import rounded_up, too_small
 from archfront.searching.presets import Preset
 from archfront.searching.workshop import Workshop
 
@@ -147,6 +147,8 @@ class Proposer(ABC):
         clock = self.workshop.clock
         if self.past is None:
             raise too_small(clock.budget, clock.budget + needed, cause, other_way)
+        if self.past.extended and self.past.model_seconds:
+            raise InputError(f"that is too little time to add: {cause}. Add at least {rounded_up(3 * needed + 30)}")
         self.workshop.observer.remark(f"Too little of the budget is left for a model, so it grows by {needed:.0f}s.")
         clock.budget += needed
 

@@ -103,7 +103,7 @@ class TimedProposer(Proposer):
         one_trial = least + shop.scoring_seconds(design) + 0.5
         needed = 2 * one_trial + max(1, min(epoch, LEAST_USEFUL_IMAGES * image) / speedup)
         if left < needed:
-            cause = f"starting and reading took {self.began:.0f}s, and the least training takes {needed:.0f}s more"
+            cause = f"after starting and reading, the least training takes {needed:.0f}s"
             self.make_room(needed - left, cause)
             left = needed
 

@@ -1,13 +1,13 @@
 """The machines of a Dask cluster, as the coordinator sees them. They may come and go at any time."""
 
+import pickle
 import threading
 import time
 import uuid
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import suppress
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,15 +16,16 @@ import distributed
 
 from archfront.errors import InputError, SearchError
 from archfront.searching.workers import remote
-from archfront.searching.workers.jobs import Job, JobFailed, Lost, Watch, files_of
+from archfront.searching.workers.jobs import Job, Lost, Watch, files_of
 from archfront.searching.workers.machine import Seat
 from archfront.searching.workers.process import STARTING, OnNote
+from archfront.searching.workers.remote import in_thread
 
 CONNECT_SECONDS = 15
 ROLL_CALL_SECONDS = 0.5
 ANSWER_SECONDS = 60  # Dask itself waits five minutes for a worker that has frozen
 CLOSING_SECONDS = 3
-CHUNK_BYTES = 8 * 2**20  # Dask warns of a task above 10 MB
+CHUNK_BYTES = 2**24
 
 
 class Cluster:
@@ -65,10 +66,7 @@ class Cluster:
     def close(self) -> None:
         self._closed.set()
         self._roll_call.join(CLOSING_SECONDS)
-        deadline = time.monotonic() + CLOSING_SECONDS
-        for ending in [_in_thread(machine.close) for machine in self._machines.values()]:
-            with suppress(Exception):  # the lease ends what this does not
-                ending.result(max(0, deadline - time.monotonic()))
+        wait([in_thread(machine.close) for machine in self._machines.values()], CLOSING_SECONDS)
         if self._own_client:
             with suppress(Exception):
                 self.client.close(timeout=CLOSING_SECONDS)
@@ -97,7 +95,7 @@ class RemoteMachine:
         self.seats: dict[int, Seat] = {}
         self.gone = threading.Event()
         self.fault: Exception | None = None
-        _in_thread(self._attend)
+        in_thread(self._attend)
 
     def submit(self, number: int, job: Job, watch: Watch, on_note: OnNote) -> Future[Any]:
         def run() -> Any:
@@ -113,23 +111,21 @@ class RemoteMachine:
                 if kind == "note" and on_note:
                     on_note(content)
 
-        return _in_thread(run)
+        return in_thread(run)
 
     def give_all_to(self, number: int) -> None:
         self.seats = self._call("give_all_to", number)
 
     def close(self) -> None:
-        try:
+        with suppress(Exception):  # the lease ends what this does not
             self._call("close")
-        finally:
-            self.gone.set()
+        self.gone.set()
 
     def _attend(self) -> None:
         cluster = self._cluster
         try:
-            opening = self._token, cluster.device, cluster.count, version("archfront")
-            self.name, self._folder = self._task(STARTING.seconds, remote.open_session, *opening)
-            _in_thread(self._keep_alive)
+            self.name, self._folder = self._call("open", cluster.device, cluster.count, version("archfront"))
+            in_thread(self._keep_alive)
             self.seats = self._call("settle", seconds=STARTING.seconds)
         except Lost:
             self.gone.set()
@@ -164,46 +160,17 @@ class RemoteMachine:
             copies.append(own)
 
     def _call(self, method: str, *arguments: Any, seconds: float = ANSWER_SECONDS) -> Any:
-        try:
-            result, error = self._task(seconds, remote.call, self._token, method, *arguments)
-        except JobFailed:
-            raise
-        except Exception as fault:  # `call` raises nothing, so this is Dask's
-            result, error = None, Lost(f"its worker was lost ({type(fault).__name__})")
+        """Dask keeps trying for a while to reach a worker that has left, so this looks up now and then."""
+        request, deadline = pickle.dumps((self._token, method, arguments)), time.monotonic() + seconds
+        result, error = None, Lost("its worker left the cluster")
+        if not self.gone.is_set():
+            call = in_thread(lambda: self._cluster.client.run(remote.archfront_call, request, workers=[self._address]))
+            while not (call.done() or self.gone.is_set()) and time.monotonic() < deadline:
+                wait([call], ROLL_CALL_SECONDS)
+            if call.done() and not isinstance(call.exception(), OSError | RuntimeError | CancelledError):
+                result, error = pickle.loads(call.result()[self._address])
         if isinstance(error, Lost):
             self.gone.set()
         if error:
             raise error
         return result
-
-    def _task(self, seconds: float, function: Callable[..., Any], *arguments: Any) -> Any:
-        """A task tied to a worker that has left would wait for ever, so this looks up now and then."""
-        deadline = time.monotonic() + seconds
-        if not self.gone.is_set():
-            # Bound beforehand, since Dask would search the arguments for tasks and rebuild their tuples.
-            task = self._cluster.client.submit(partial(function, *arguments), workers=[self._address], pure=False)
-            done = threading.Event()
-            task.add_done_callback(lambda _: done.set())
-            while not self.gone.is_set() and time.monotonic() < deadline:
-                if done.wait(ROLL_CALL_SECONDS):
-                    with suppress(distributed.KilledWorker, CancelledError, TimeoutError):
-                        return task.result(ANSWER_SECONDS)
-                    break
-            with suppress(Exception):
-                task.cancel()
-        self.gone.set()
-        raise Lost("its worker left the cluster")
-
-
-def _in_thread(function: Callable[[], Any]) -> Future[Any]:
-    """An executor's threads would hold up the exit while they wait for a machine that does not answer."""
-    future: Future[Any] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(function())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return future

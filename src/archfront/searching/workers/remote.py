@@ -1,22 +1,27 @@
 """The part of a cluster search that runs inside a Dask worker.
 
-Dask cannot cancel a running task, so no task trains. A session keeps worker processes as a local search does, and
-short tasks start their jobs and fetch their messages. A session that hears nothing of its coordinator ends itself.
+A session keeps worker processes as a local search does, and short calls start their jobs and fetch their messages. A
+session that hears nothing of its coordinator ends itself.
+
+The calls go by `Client.run`, not as tasks. Dask cannot cancel a running task, and it fetches the results of tasks in
+batches, so that one worker's death would hold up the answers of all the others for a minute.
 """
 
+import asyncio
+import logging
 import os
+import pickle
 import queue
 import socket
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
-
-import distributed
 
 from archfront.data.scratch import scratch_folder
 from archfront.errors import InputError, SearchError
@@ -24,32 +29,56 @@ from archfront.searching.workers.jobs import Job, Lost, Watch
 from archfront.searching.workers.machine import Machine, Seat, usable_cores
 
 LEASE_SECONDS = 20
-POLL_SECONDS = 2
+POLL_SECONDS = 5
 
-_sessions: dict[str, "Session"] = {}  # they must outlast the tasks
+_sessions: dict[str, "Session"] = {}  # they must outlast the calls
 
 
-def open_session(token: str, device: str, count: int | None, wanted_version: str) -> tuple[str, Path]:
+async def archfront_call(request: bytes, dask_worker: Any) -> bytes:
+    """Gives a result and an error. Both ways are pickled here, since Dask would rebuild the tuples within."""
+
+    def answer() -> bytes:
+        token, method, arguments = pickle.loads(request)
+        try:
+            if method == "open":
+                return pickle.dumps((_open(token, dask_worker, *arguments), None))
+            if (session := _sessions.get(token)) is None:
+                raise Lost("its worker gave up waiting for the coordinator")
+            session.heard = time.monotonic()
+            return pickle.dumps((getattr(session, method)(*arguments), None))
+        except Exception as error:
+            return pickle.dumps((None, error))
+
+    return await asyncio.wrap_future(in_thread(answer))
+
+
+def in_thread(function: Callable[[], Any]) -> Future[Any]:
+    """An executor's threads would hold up the exit while they wait for a machine that does not answer."""
+    future: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(function())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
+def _open(token: str, dask_worker: Any, device: str, count: int | None, wanted_version: str) -> tuple[str, Path]:
     """Gives the machine's name and the session's folder."""
     if (own := version("archfront")) != wanted_version:
         raise InputError(f"it has archfront {own}: install {wanted_version} there")
-    worker = distributed.get_worker()
-    cores = min(worker.state.nthreads, usable_cores())
-    session = _sessions[token] = Session(device, count, cores, worker.memory_manager.memory_limit)
-    threading.Thread(target=_hold, args=(token, session), daemon=True).start()
+    logging.getLogger("distributed.worker").addFilter(_is_worth_logging)
+    cores = min(dask_worker.state.nthreads, usable_cores())
+    session = _sessions[token] = Session(device, count, cores, dask_worker.memory_manager.memory_limit)
+    in_thread(lambda: _hold(token, session))
     return socket.gethostname(), session.folder
 
 
-def call(token: str, method: str, *arguments: Any) -> tuple[Any, Exception | None]:
-    """Errors come back as values, since Dask would log each as a failure of its own."""
-    distributed.secede()  # waiting for a message takes none of the Dask worker's threads
-    if (session := _sessions.get(token)) is None:
-        return None, Lost("its worker gave up waiting for the coordinator")
-    session.heard = time.monotonic()
-    try:
-        return getattr(session, method)(*arguments), None
-    except Exception as error:
-        return None, error
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    return record.levelno > logging.INFO or archfront_call.__name__ not in record.getMessage()
 
 
 def _hold(token: str, session: "Session") -> None:
