@@ -1,9 +1,7 @@
 """The commands that only look: at a run, at data, at a network, at the presets."""
 
 import json
-import tempfile
 import tomllib
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -55,16 +53,17 @@ def inspect(
     from archfront.cli.progress import displayed
     from archfront.data.dataset import Request, read_dataset
     from archfront.data.listing import Hints
+    from archfront.data.scratch import scratch_folder
     from archfront.data.summary import summarised
 
     hints = Hints(include or (), exclude or (), image_column, label_column, group_column, group_by)
     request = Request(data, test, hints, o.parse_size(image_size), seed)
     with (
-        tempfile.TemporaryDirectory(prefix="archfront-", ignore_cleanup_errors=True) as scratch,
+        scratch_folder() as scratch,
         displayed() as observer,
     ):
         observer.phase("Reading the data")
-        summary = summarised(read_dataset(request, Path(scratch), observer.read))
+        summary = summarised(read_dataset(request, scratch, observer.read))
     print(json.dumps(summary) if as_json else text.inspection(summary))
 
 

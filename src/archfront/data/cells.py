@@ -15,7 +15,7 @@ from archfront.data.trees import File
 from archfront.errors import InputError
 
 SEPARATORS = "\t;,| "  # by preference, where several fit equally well
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what spreadsheets and Windows tools write
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what spreadsheets write, by preference: nearly anything is valid cp1252
 SAMPLED_ROWS = 200
 
 
@@ -28,7 +28,8 @@ def read_rows(file: File, place: str) -> list[Row]:
     """The rows that hold anything, with their cells stripped."""
     if (file.stat().st_size if isinstance(file, Path) else file.size) > limits.MAX_TABLE_BYTES:
         raise InputError(f"{place} is over the limit of {limits.gibibytes(limits.MAX_TABLE_BYTES)} for a table")
-    decoded = from_bytes(file.read_bytes(), cp_isolation=ENCODINGS, threshold=10).best()
+    readings = from_bytes(file.read_bytes(), cp_isolation=ENCODINGS, threshold=10)
+    decoded = min(readings, key=lambda reading: ENCODINGS.index(reading.encoding), default=None)
     if decoded is None:
         raise InputError(f"{place} is not text in a known encoding: save it as CSV in UTF-8")
     text = composed(str(decoded)).removeprefix("\ufeff").replace("\0", "")  # fixed-width exports pad with NUL

@@ -35,6 +35,11 @@ def with_longest_side(shape: Shape, side: int) -> Shape:
     return Shape(max(1, round(shape.height * scale)), max(1, round(shape.width * scale)), shape.channels)
 
 
+def input_shape(stored: Shape, image_size: int | None) -> Shape:
+    """What a network takes. The stored images are never enlarged for it."""
+    return with_longest_side(stored, image_size) if image_size and image_size < max(stored[:2]) else stored
+
+
 def stored_shape(entries: Sequence[Entry], room: int) -> Shape:
     """The median shape of the pictures outside the test split, shrunk until they fit in `room` bytes."""
     known = [entry for entry in entries if entry.split != "test"] or entries

@@ -4,8 +4,6 @@ The trend has a slope and a curve for each parameter. It extrapolates, and learn
 separately. The field takes whatever they do together. The marginal likelihood shares the work between them.
 """
 
-import os
-
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotri, dtrtri
 from scipy.optimize import minimize
@@ -14,24 +12,19 @@ from archfront.optimize.belief import Belief
 from archfront.optimize.parameters import Floats
 from archfront.optimize.space import Space
 
-
-def X(name, default):
-    return float(os.environ.get("X_" + name, default))
-
-
 MOST_FITTED = 150  # trials, for the kernel's settings
-FIRST_STEPS, LATER_STEPS = int(X("IT1", 8)), int(X("IT2", 16))  # of L-BFGS, before and after the scale is chosen
-FLOORS = (1, 0.2, 0.03) if X("WARP", 1) else ()  # below the lowest value, in units of the median's distance from it
-RIPPLES = np.array([3, 4, 5])
-RIPPLE_HEIGHTS = X("RIP", 0.6) / RIPPLES
+FIRST_STEPS, LATER_STEPS = 8, 16  # of L-BFGS, before and after the scale is chosen
+FLOORS = (1, 0.2, 0.03)  # below the lowest value, in units of the median's distance from it
+FLOOR_PRICE = 2  # in log likelihood: a log scale must be clearly better
+CHOICE_WEIGHT = 0.5  # in the field's distances, where a number spans 1
+RIPPLES = np.array([3, 4, 5])  # half waves over a number's range, which let its curve be more than a parabola
+RIPPLE_HEIGHTS = 0.6 / RIPPLES
 
 # The priors on the logarithms of the settings. Each parameter's slope, curve and sensitivity of the field lie around
 # a level that all share, so that sixty parameters need not be learned one by one.
-OWN_SPREADS = np.array([X("S0", 1.5), X("S1", 1.5), X("S2", 1.2)])
-SHARED_MEANS = np.array(
-    [X("M0", -1.5), X("M1", -1.5), X("M2", 1.5), X("M3", 0), X("M4", -5)]
-)  # those three levels, the field's variance, and the noise's
-SHARED_SPREADS = np.array([2.5, 2.5, X("S5", 1.2), 2, 2.5])
+OWN_SPREADS = np.array([1.5, 1.5, 1.2])
+SHARED_MEANS = np.array([-1.5, -1.5, 1.5, 0, -5])  # those three levels, the field's variance, and the noise's
+SHARED_SPREADS = np.array([2.5, 2.5, 1.2, 2, 2.5])
 
 
 class GaussianProcess:
@@ -45,14 +38,13 @@ class GaussianProcess:
         features, trend = self._inputs(np.vstack([points, unknown]))
         count, fitted = len(points), slice(min(len(points), MOST_FITTED))
 
-        self._floor = None
         settings = np.zeros(3 * len(space) + len(SHARED_MEANS))
         settings = self._fitted(settings, features[fitted], trend[fitted], values[fitted], FIRST_STEPS)
         self._floor = _likeliest_floor(self._covariance(settings, features[fitted], trend[fitted])[0], values)
         levels = values if self._floor is None else np.log(values - self._floor)
         settings = self._fitted(settings, features[fitted], trend[fitted], levels[fitted], LATER_STEPS)
 
-        self._variances, self._sensitivities, self._field, self.noise = self._unpacked(settings)
+        self._variances, self._sensitivities, self._field, _ = self._unpacked(settings)
         self._centre, self._scale = levels[fitted].mean(), levels[fitted].std() or 1
         self._known, self._known_trend = features * self._sensitivities**0.5, (trend * self._variances).T
         factor = dpotrf(self._covariance(settings, features, trend)[0], lower=True)[0]
@@ -74,7 +66,7 @@ class GaussianProcess:
         angles = (np.pi * features[:, numeric]).astype(np.float32)  # the single-precision cosine is ten times as fast
         ripples = [height * np.cos(int(k) * angles) for k, height in zip(RIPPLES, RIPPLE_HEIGHTS, strict=True)]
         trend = np.hstack([1.7 * centred, features[:, ~numeric], 3 * centred**2 - 1, *ripples])
-        return features * np.where(numeric, 1, X("CAT", 0.5)), trend
+        return features * np.where(numeric, 1, CHOICE_WEIGHT), trend
 
     def _unpacked(self, settings: Floats) -> tuple[Floats, Floats, float, float]:
         """From deviations under the priors to the trend's variances, the field's sensitivities, its variance, noise."""
@@ -142,6 +134,6 @@ def _likeliest_floor(covariance: Floats, values: Floats) -> float | None:
     def cost(floor: float | None) -> float:
         levels = fitted if floor is None else np.log(fitted - floor)
         misfit = (levels - levels.mean()) @ precision @ (levels - levels.mean())
-        return len(fitted) / 2 * np.log(misfit + 1e-300) + (0 if floor is None else levels.sum() + X("WP", 2))
+        return len(fitted) / 2 * np.log(misfit + 1e-300) + (0 if floor is None else levels.sum() + FLOOR_PRICE)
 
     return min([None, *(values.min() - share * reach for share in FLOORS)], key=cost)

@@ -12,7 +12,7 @@ import numpy as np
 from archfront.optimize.belief import Belief
 from archfront.optimize.forest import Forest
 from archfront.optimize.fronts import front_rows
-from archfront.optimize.gaussian import GaussianProcess, X
+from archfront.optimize.gaussian import GaussianProcess
 from archfront.optimize.improvement import ExpectedGain
 from archfront.optimize.parameters import Floats
 from archfront.optimize.smetric import optimism, s_metric
@@ -20,9 +20,12 @@ from archfront.optimize.space import Config, Space
 from archfront.optimize.tuning import Tuning
 
 Predictor = Callable[[Floats], Belief]
+Gain = Callable[[list[Belief]], Floats]
 
 MOST_KNOWN = 400  # trials that a Gaussian process is given
 CAUTION = 1.28  # deviations added to a predicted cost, so that it holds nine times in ten
+WARINESS = 6  # the power of the chance of a valid result: at 2, the lure of the unknown still wastes many trials
+REFERENCE_QUANTILE = 0.9  # of the trials: the very worst would leave only the ends of the front worth anything
 MARGIN = 0.1  # of the reference point beyond the front, so that extending an end of the front earns
 
 
@@ -71,12 +74,11 @@ class Infill:
         if aims.cost:
             # Cheap trials first: at the end no time is saved for later, and only the gain counts.
             cost = self._unscaled(aims.cost, beliefs[aims.cost].value())
-            gain = np.where(
-                gain > 0, gain / cost.clip(self._history.values[aims.cost].min()) ** (1 - self._progress), gain
-            )
+            weight = (cost / self._history.values[aims.cost].min()).clip(1) ** (self._progress - 1)
+            gain = np.where(gain > 0, gain * weight, gain)
             overrun = self._unscaled(aims.cost, beliefs[aims.cost].value(CAUTION)) / time_left
             gain = np.where(overrun > 1, -1e6 * overrun, gain)
-        return np.where(gain > 0, gain * chance ** X("CH", 6), gain - (1 - chance))
+        return np.where(gain > 0, gain * chance**WARINESS, gain - (1 - chance))
 
     def cautious_cost(self, point: Floats) -> float:
         assert self._aims.cost
@@ -89,32 +91,33 @@ class Infill:
         return points[self._within][front_rows(self._values[self._within])] if self._within.any() else points
 
     @cached_property
-    def _gain(self) -> Callable[[list[Belief]], Floats]:
+    def _gain(self) -> Gain:
+        as_published = self._tuning.surrogate == "forest" and len(self._aims.objectives) > 1
+        return self._hoped_gain() if as_published else self._expected_gain()
+
+    def _hoped_gain(self) -> Gain:
+        hope, measured = -optimism(self._progress), self._values[self._within] if self._within.any() else self._values
+        # A pending trial counts as having met the hope placed in it, so its neighbours have nothing left to add.
+        trials = np.vstack([measured, self._believed(self._history.pending, hope)])
+        epsilon = 0.1 - 0.08 * self._progress if self._tuning.epsilon_dominance else 0
+        return lambda beliefs: s_metric(np.column_stack([each.value(hope) for each in beliefs]), trials, epsilon)
+
+    def _believed(self, points: Floats, deviations: float = 0) -> Floats:
+        return np.column_stack([self._predictor(name)(points).value(deviations) for name in self._aims.objectives])
+
+    def _expected_gain(self) -> Gain:
         history, objectives = self._history, self._aims.objectives
-
-        def believed(points: Floats, deviations: float = 0) -> Floats:
-            return np.column_stack([self._predictor(name)(points).value(deviations) for name in objectives])
-
-        if self._tuning.surrogate == "forest" and len(objectives) > 1:
-            hope = -optimism(self._progress)
-            # A pending trial counts as having met the hope placed in it, so its neighbours have nothing left to add.
-            trials = np.vstack(
-                [self._values[self._within] if self._within.any() else self._values, believed(history.pending, hope)]
-            )
-            epsilon = 0.1 - 0.08 * self._progress if self._tuning.epsilon_dominance else 0
-            return lambda beliefs: s_metric(np.column_stack([each.value(hope) for each in beliefs]), trials, epsilon)
-
         # The surrogate's view of a trial has less noise than its measurement, if it has seen the trial.
         reached = self._values.copy()
         if self._tuning.surrogate == "gaussian":
-            reached[self._known] = believed(history.measured[self._known])
+            reached[self._known] = self._believed(history.measured[self._known])
         reached = reached[self._within]
-        reference = np.quantile(self._values, X("REF", 0.9), axis=0)
+        reference = np.quantile(self._values, REFERENCE_QUANTILE, axis=0)
         if len(front := reached[front_rows(reached)]):
             reference = np.maximum(reference, front.max(0) + MARGIN * np.ptp(front, axis=0))
         limits = [self._scaled(name, self._aims.limits.get(name, math.inf)) for name in objectives]
         reference = np.minimum(reference + 1e-3, limits)
-        return ExpectedGain(np.vstack([reached, believed(history.pending)]), reference)
+        return ExpectedGain(np.vstack([reached, self._believed(history.pending)]), reference)
 
     @cached_property
     def _chance_of_result(self) -> Callable[[Floats], Floats]:

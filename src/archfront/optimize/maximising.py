@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from archfront.optimize import mies
-from archfront.optimize.gaussian import X
 from archfront.optimize.parameters import Floats, Real
 from archfront.optimize.space import Space
 from archfront.optimize.tuning import Tuning
@@ -15,11 +14,11 @@ Allowed = Callable[[Floats], bool]
 
 POPULATIONS = 8
 RANDOM_STARTS = 2  # under the thesis's surrogate; the other populations start on the front
-LEAST_GENERATIONS = int(X("GEN", 8))
-SCREENED = int(X("SCR", 400))
+LEAST_GENERATIONS = 8
+SCREENED = 400  # points, of which the best start the populations
 MOST_CHECKED = 200  # against a constraint, at each stage
-POLISHING_STEPS = (0.2, 0.1, 0.05, 0.02)[: int(X("POL", 4))]  # of a parameter's range
-POLISHED = int(X("NP", 2))
+POLISHING_STEPS = (0.2, 0.1, 0.05, 0.02)  # of a parameter's range
+POLISHED = 2  # points
 
 
 def peaks(

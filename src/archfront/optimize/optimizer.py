@@ -11,7 +11,6 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from archfront.optimize.fronts import front_rows
-from archfront.optimize.gaussian import X
 from archfront.optimize.infill import Aims, History, Infill
 from archfront.optimize.maximising import peaks
 from archfront.optimize.parameters import Floats, Real
@@ -92,7 +91,7 @@ class Optimizer:
         self._points: list[Floats] = []
         self._taken: set[bytes] = set()
         self._threads = ThreadpoolController()
-        initial = self.tuning.initial or max(4, min(len(space) + 2, int(X("INIT", 10)), (trials or 80) // 4))
+        initial = self.tuning.initial or max(4, min(len(space) + 2, 10, (trials or 80) // 4))
         self._hypercube = space.latin_hypercube(initial, np.random.default_rng(seed))
         self._guesses = deque(map(dict, guesses))
         for guess in self._guesses:

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from archfront.data.decoding import with_longest_side
+from archfront.data.decoding import input_shape
 from archfront.networks import skippy
 from archfront.networks.families import FAMILIES, Skippy, build
 from archfront.networks.graph import Graph
@@ -34,13 +34,12 @@ def builder(record: Record) -> Builder:
         if family not in FAMILIES or not data:
             return lambda config: None
         stored, classes = Shape(*data["shape"]), len(data["classes"])
-    side = max(stored[:2])
 
     def built(config: Config) -> Graph | None:
         config = whole(record, config)
-        asked = config.get("image_size", side) if record.run else side
+        asked = config.get("image_size") if record.run else None
         try:
-            return build(family, config, with_longest_side(stored, min(asked, side)), classes)
+            return build(family, config, input_shape(stored, asked), classes)
         except ValidationError:
             return None
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from archfront.data.decoding import with_longest_side
+from archfront.data.decoding import input_shape
 from archfront.networks.families import build
 from archfront.networks.graph import Graph
 from archfront.networks.layers import Shape
@@ -30,7 +30,7 @@ class Task:
 
     def design(self, config: Mapping[str, Any]) -> Design:
         config = {**self.fixed, **config}
-        image = with_longest_side(self.stored, min(config.get("image_size", self.side), self.side))
+        image = input_shape(self.stored, config.get("image_size"))
         settings = recipe_settings(config)
         settings["batch_size"] = min(settings.get("batch_size", Recipe.batch_size), max(2, self.images))
         return Design(build(self.family, config, image, self.classes), Recipe(**settings))

@@ -14,7 +14,6 @@ from archfront.data.summary import summarised
 from archfront.errors import InputError, SearchError
 from archfront.model.saved import SavedModel
 from archfront.optimize import Choice
-from archfront.report.page import write_report
 from archfront.runs.database import Trial
 from archfront.runs.run import Run
 from archfront.searching.clock import Clock
@@ -34,7 +33,6 @@ from archfront.searching.workshop import Workshop, opened
 from archfront.training.recipe import FLIP_AXES
 
 UNEQUAL = 5  # the largest class over the smallest, from which plain error would neglect the small ones
-REPORT_FILE = "report.html"
 
 
 def carry_out(run: Run, order: Order, resources: Resources, observer: Observer, resumed: bool) -> None:
@@ -64,6 +62,8 @@ def carry_out(run: Run, order: Order, resources: Resources, observer: Observer, 
                 raise SearchError(f"testing the model failed: {failure}") from None
             run.database.set_facts(**facts, final_curve=curve)
         journal.enter("testing")
+        from archfront.report.page import REPORT_FILE, write_report  # slow to import, so not before the run exists
+
         write_report(run, run.path / REPORT_FILE)
         run.database.set_facts(finished=True)
         shutil.rmtree(run.checkpoint_folder, ignore_errors=True)
@@ -86,6 +86,7 @@ def _planned(run: Run, order: Order, shop: Workshop, resumed: bool) -> Proposer:
     goal, dataset, fact = order.goal, shop.dataset, run.database.fact
     if order.may_balance and "error" in goal.objectives and dataset.imbalance >= UNEQUAL:
         goal = replace(goal, objectives=["balanced_error" if name == "error" else name for name in goal.objectives])
+    shop.trials = len(run.trials)
     preset, model = _adapted(order, goal, dataset), run.model
     model_seconds = model["seconds"] if model and model["retrained"] else 0
     past = Past(run.trials, fact("plan"), bool(fact("extended")), model_seconds) if resumed else None

@@ -49,7 +49,6 @@ class TrialLoop:
         self.finished = [trial for trial in earlier if trial.state in ("complete", "failed")]
         self._waiting = deque(Waiting(t.config, t.number) for t in earlier if t.state not in ("complete", "failed"))
         self._running: dict[Future[Outcome], Running] = {}
-        self._next_number = len(earlier)
         self._losses: Counter[int] = Counter()
         self._alike: list[str] = []
         self._stalled = self._given_up = False
@@ -103,7 +102,7 @@ class TrialLoop:
     def _start(self, config: Config, number: int | None, worker: Worker, speed: float) -> None:
         shop, design = self.shop, self.proposer.task.design(config)
         if number is None:
-            number, self._next_number = self._next_number, self._next_number + 1
+            number, shop.trials = shop.trials, shop.trials + 1
         within = self.proposer.within(design)
         if seconds := design.recipe.seconds:  # the same work takes a slower worker longer
             design = design._replace(recipe=replace(design.recipe, seconds=seconds / speed))

@@ -39,6 +39,7 @@ from archfront.training.outcome import Weights
 MOST_READING_SHARE = 0.7  # of the budget
 COPIED_BYTES = 2**25
 WRITING_SECONDS = 2.5  # for the model, its ONNX file, the report and the way out
+REPORT_SECONDS, MOST_REPORT_SECONDS = 0.005, 8  # for each trial, and for all
 GRACE_SECONDS = 10  # beyond a job's time, before it counts as hung
 SLOWEST = 10  # how many times longer than predicted a piece of work may take
 
@@ -52,6 +53,7 @@ class Workshop:
     clock: Clock
     scratch: Path
     observer: Observer
+    trials: int = 0  # started so far
 
     def task(self, family: str, fixed: dict[str, Any]) -> Task:
         return Task(family, fixed, self.dataset.format.shape, len(self.dataset.classes), self.staged.training)
@@ -83,7 +85,8 @@ class Workshop:
         """For the test and the files, at the end. The test is in fp32, whatever training used."""
         share = 0.8 if self.crew.seat.bfloat16 else 0.4
         testing = share * len(self.dataset.splits["test"]) * self.image_seconds(design) / self.crew.lone_speedup
-        return testing + WRITING_SECONDS + 1e-7 * design.graph.parameters
+        reporting = min(REPORT_SECONDS * self.trials, MOST_REPORT_SECONDS)
+        return testing + reporting + WRITING_SECONDS + 1e-7 * design.graph.parameters
 
     def watch(self, design: Design, within: float, speed: float = 1) -> Watch:
         """For a training of `within` seconds. It is silent while it resizes the images, starts up or is scored."""
