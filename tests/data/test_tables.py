@@ -52,6 +52,11 @@ def test_a_table_as_people_save_it_gives_the_same_data(read, contents, saved, va
     assert contents(read(saved(VARIANTS[variant]))) == EXPECTED
 
 
+def test_a_few_chinese_labels_in_utf_8_are_not_taken_for_windows_text(read, saved):
+    content = table("path,label,score", "img/p{n}.png,{label},0.98462529812392970").replace("Größe", "SGD")
+    assert "烂绞击匠烂绞击" in read(saved(content.replace("NA", "烂绞击匠烂绞击", 2))).class_counts
+
+
 def test_a_folder_with_one_label_table_stands_for_it(read, contents, saved):
     saved("About these pictures: see labels.csv", "README.txt")
     assert contents(read(saved(CLEAN).parent)) == EXPECTED

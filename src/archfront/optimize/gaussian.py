@@ -12,7 +12,7 @@ from archfront.optimize.belief import Belief
 from archfront.optimize.parameters import Floats
 from archfront.optimize.space import Space
 
-MOST_FITTED = 150  # trials, for the kernel's settings
+MOST_FITTED = 128  # trials, for the kernel's settings
 FIRST_STEPS, LATER_STEPS = 8, 16  # of L-BFGS, before and after the scale is chosen
 FLOORS = (1, 0.2, 0.03)  # below the lowest value, in units of the median's distance from it
 FLOOR_PRICE = 2  # in log likelihood: a log scale must be clearly better
@@ -30,7 +30,7 @@ SHARED_SPREADS = np.array([2.5, 2.5, 1.2, 2, 2.5])
 class GaussianProcess:
     """`unknown` points have no value, and only lower the uncertainty around them. The first trials count most."""
 
-    def __init__(self, space: Space, points: Floats, values: Floats, unknown: Floats) -> None:
+    def __init__(self, space: Space, points: Floats, values: Floats, unknown: Floats, effort: float = 1) -> None:
         self._space = space
         numbers = space.owners[space.numeric]
         # Which setting scales each column of the trend: a slope, or a curve.
@@ -39,10 +39,10 @@ class GaussianProcess:
         count, fitted = len(points), slice(min(len(points), MOST_FITTED))
 
         settings = np.zeros(3 * len(space) + len(SHARED_MEANS))
-        settings = self._fitted(settings, features[fitted], trend[fitted], values[fitted], FIRST_STEPS)
+        settings = self._fitted(settings, features[fitted], trend[fitted], values[fitted], round(effort * FIRST_STEPS))
         self._floor = _likeliest_floor(self._covariance(settings, features[fitted], trend[fitted])[0], values)
         levels = values if self._floor is None else np.log(values - self._floor)
-        settings = self._fitted(settings, features[fitted], trend[fitted], levels[fitted], LATER_STEPS)
+        settings = self._fitted(settings, features[fitted], trend[fitted], levels[fitted], round(effort * LATER_STEPS))
 
         self._variances, self._sensitivities, self._field, _ = self._unpacked(settings)
         self._centre, self._scale = levels[fitted].mean(), levels[fitted].std() or 1
@@ -117,12 +117,15 @@ class GaussianProcess:
 
 def _matern(first: Floats, second: Floats) -> tuple[Floats, Floats]:
     """The 5/2 correlation between the rows, and its slope in their squared distance."""
-    squares = np.einsum("ij,ij->i", first, first)[:, None] + np.einsum("ij,ij->i", second, second)
-    squares = 5 * np.maximum(squares - 2 * first @ second.T, 0)
-    distances = np.sqrt(squares)
-    decay = np.exp(-distances)
-    near = (1 + distances) * decay
-    return near + squares / 3 * decay, -5 / 6 * near
+    squares = -10 * first @ second.T  # in place from here: fresh arrays would take most of the time
+    squares += 5 * np.einsum("ij,ij->i", first, first)[:, None]
+    squares += 5 * np.einsum("ij,ij->i", second, second)
+    near = np.sqrt(np.abs(squares, out=squares))
+    decay = np.exp(-near)
+    near += 1
+    near *= decay
+    squares *= decay
+    return squares / 3 + near, -5 / 6 * near
 
 
 def _likeliest_floor(covariance: Floats, values: Floats) -> float | None:

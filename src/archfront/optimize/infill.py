@@ -22,7 +22,7 @@ from archfront.optimize.tuning import Tuning
 Predictor = Callable[[Floats], Belief]
 Gain = Callable[[list[Belief]], Floats]
 
-MOST_KNOWN = 400  # trials that a Gaussian process is given
+MOST_KNOWN = 320  # trials that a Gaussian process is given
 CAUTION = 1.28  # deviations added to a predicted cost, so that it holds nine times in ten
 WARINESS = 6  # the power of the chance of a valid result: at 2, the lure of the unknown still wastes many trials
 REFERENCE_QUANTILE = 0.9  # of the trials: the very worst would leave only the ends of the front worth anything
@@ -64,6 +64,8 @@ class Infill:
         for name, most in aims.limits.items():
             self._within &= history.values[name] <= most
         self._predictors: dict[str, Predictor] = {}
+        # Beyond two surrogates each gets less work, so that a proposal takes no longer.
+        self.effort = max(2 / max(len(aims.measures) - len(aims.exact), 2), 0.5)
 
     def __call__(self, points: Floats, time_left: float = math.inf) -> Floats:
         aims = self._aims
@@ -130,7 +132,7 @@ class Infill:
             forest = Forest(self._space, points, labels, self._tuning.trees, self._rng)
             return lambda points: 1 - forest.predict(points).mean
         rows = self._rng.permutation(len(points))[:MOST_KNOWN]
-        process = GaussianProcess(self._space, points[rows], labels[rows], points[:0])
+        process = GaussianProcess(self._space, points[rows], labels[rows], points[:0], self.effort)
         return lambda points: process.predict(points).chance_below(0.5)
 
     @cached_property
@@ -160,7 +162,9 @@ class Infill:
         targets = self._scaled(name, values[name])
         if self._tuning.surrogate == "gaussian":
             unknown = np.vstack([failed, pending])[-MOST_KNOWN // 2 :]
-            return GaussianProcess(self._space, measured[self._known], targets[self._known], unknown).predict
+            return GaussianProcess(
+                self._space, measured[self._known], targets[self._known], unknown, self.effort
+            ).predict
         if self._aims.objectives == (name,):
             # A pending trial counts as a mediocre one until it is told, which sends the next proposal elsewhere.
             measured, targets = (

@@ -22,11 +22,17 @@ POLISHED = 2  # points
 
 
 def peaks(
-    space: Space, score: Score, allowed: Allowed, leaders: Floats, tuning: Tuning, rng: np.random.Generator
+    space: Space,
+    score: Score,
+    allowed: Allowed,
+    leaders: Floats,
+    tuning: Tuning,
+    effort: float,
+    rng: np.random.Generator,
 ) -> Floats:
     """Promising points, best first. `allowed` may be slow, so it is asked only about the best."""
     evaluations = (tuning.evaluations_per_parameter or 0) * len(space)
-    generations = max(LEAST_GENERATIONS, evaluations // (POPULATIONS * mies.CHILDREN))
+    generations = max(round(effort * LEAST_GENERATIONS), evaluations // (POPULATIONS * mies.CHILDREN))
     leaders = leaders.clip(space.low, space.high)
     if tuning.surrogate == "forest":
         starts = np.vstack([rng.choice(leaders, POPULATIONS - RANDOM_STARTS), space.sample(RANDOM_STARTS, rng)])
@@ -36,7 +42,7 @@ def peaks(
     starts = _best(pool[np.argsort(-score(pool), kind="stable")], allowed, POPULATIONS)
     found = np.vstack([starts, _best(mies.evolve(space, score, starts, generations, rng), allowed, 1)])
     found = found[np.argsort(-score(found), kind="stable")]
-    polished = [_polished(space, score, allowed, point, rng) for point in found[:POLISHED]]
+    polished = [_polished(space, score, allowed, point, rng) for point in found[: round(effort * POLISHED)]]
     found = np.vstack([*polished, found])
     return found[np.argsort(-score(found), kind="stable")]
 

@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from typing import Any, Literal
 
@@ -141,7 +142,15 @@ class Optimizer:
             if self.method != "random" and len(self.trials) < len(self._hypercube):
                 yield repaired(space, self._hypercube[len(self.trials)].clip(space.low, space.high), excess, rng)
             if self.method != "random" and infill:
-                best = peaks(space, lambda points: infill(points, time_left), allowed, infill.leaders, self.tuning, rng)
+                best = peaks(
+                    space,
+                    partial(infill, time_left=time_left),
+                    allowed,
+                    infill.leaders,
+                    self.tuning,
+                    infill.effort,
+                    rng,
+                )
                 yield from best
                 yield repaired(space, best[0], excess, rng)
             yield from space.sample(RANDOM_DRAWS, rng)

@@ -40,6 +40,7 @@ class Running(NamedTuple):
     design: Design
     worker: Worker
     speed: float
+    ended: list[float]  # when, from the moment that it has: the loop may be busy just then
 
 
 class TrialLoop:
@@ -72,13 +73,12 @@ class TrialLoop:
                 self.shop.crew.wait()
             return bool(self._waiting) or not (self._stalled or self._given_up)
         done = wait(self._running, 0 if proposed else LOOK_SECONDS, FIRST_COMPLETED).done
-        now = self.shop.clock.elapsed
         ended = [(future, self._running.pop(future)) for future in done]
         try:
             self._start_waiting()  # before the bookkeeping, which no worker should wait for
         finally:
             for future, running in ended:
-                self._finish(future, running._replace(trial=replace(running.trial, finished=now)))
+                self._finish(future, running)
         return True
 
     def _propose(self) -> bool:
@@ -108,11 +108,14 @@ class TrialLoop:
             design = design._replace(recipe=replace(design.recipe, seconds=seconds / speed))
         job = Train(design, shop.staged, self.proposer.goal.seed + number, within, give_up=True)
         trial = Trial(number, "running", config, device=worker.label, started=shop.clock.elapsed)
-        self._running[worker.submit(job, shop.watch(design, within, speed))] = Running(trial, design, worker, speed)
+        future = worker.submit(job, shop.watch(design, within, speed))
+        self._running[future] = running = Running(trial, design, worker, speed, [])
+        future.add_done_callback(lambda _: running.ended.append(shop.clock.elapsed))
         self.run.database.set_trial(trial)
 
     def _finish(self, future: Future[Outcome], running: Running) -> None:
-        trial, self._stalled = running.trial, False
+        trial = replace(running.trial, finished=min([*running.ended, self.shop.clock.elapsed]))
+        self._stalled = False
         try:
             outcome = future.result()
         except JobFailed as failure:
@@ -124,7 +127,7 @@ class TrialLoop:
                 return
             trial = replace(trial, state="failed", reason=str(failure))
         else:
-            trial = self._measured(running, outcome)
+            trial = self._measured(trial, running.design, running.speed, outcome)
             self._keep(trial, running.design, outcome)
         self.run.database.set_trial(trial)
         # The curves are in the database, and would only add up here.
@@ -134,8 +137,8 @@ class TrialLoop:
         self.shop.observer.tried(trial, len(self.finished), self.run.front_of(self.finished), self.run.objectives)
         self._count_alike(trial)
 
-    def _measured(self, running: Running, outcome: Outcome) -> Trial:
-        (trial, (graph, recipe), _, speed), goal, crew = running, self.proposer.goal, self.shop.crew
+    def _measured(self, trial: Trial, design: Design, speed: float, outcome: Outcome) -> Trial:
+        (graph, recipe), goal, crew = design, self.proposer.goal, self.shop.crew
         crew.pace.observe(graph, recipe.batch_size, outcome.step_seconds * speed)
         assert outcome.validation is not None
         values = validation_measures(outcome.validation, self.shop.dataset.targets[self.shop.scored])
