@@ -52,10 +52,8 @@ def history_of(problem: Problem, sampler: str, evaluations: int, seed: int) -> l
     for _ in range(evaluations):
         trial = study.ask()
         history.append(problem.function(suggested(trial, problem.space)))
-        if (values := problem.observed(history[-1], rng)) is None:
-            study.tell(trial, state=optuna.trial.TrialState.FAIL)
-        else:
-            study.tell(trial, values)
+        # Its samplers ignore a trial marked as failed, and then return to that place for ever. So it gets a bad result.
+        study.tell(trial, problem.observed(history[-1], rng) or problem.box[1].tolist())
     return history
 
 

@@ -57,3 +57,11 @@ def test_the_front_and_hypervolume_of_the_thesis_s_base_record(shared):
         values = np.array([[float(row["time"]), float(row["loss"])] for row in csv.DictReader(file)])
     assert front_rows(values) == [172, 99, 158, 257, 321, 230]
     assert hypervolume(values, np.array([200_000, 3])) == pytest.approx(536811.197632)
+
+
+def test_the_gain_stays_exact_on_a_large_front_of_three_objectives():
+    points = np.abs(np.random.default_rng(0).standard_normal((220, 3)))
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    front, fresh, reference = points[:200], points[200:], np.full(3, 1.1)
+    added = [hypervolume(np.vstack([front, point]), reference) - hypervolume(front, reference) for point in fresh]
+    assert ExpectedGain(front, reference)([Belief(column, 0 * column) for column in fresh.T]) == pytest.approx(added)

@@ -1,6 +1,7 @@
 """What the optimiser offers beyond plain ask and tell."""
 
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -153,6 +154,8 @@ def test_any_finite_results_lead_to_a_proposal(count, unit, surrogate, data):
         (lambda o: o.add({"x": 0, "y": 0, "z": 0}), "no parameter 'z'"),
         (lambda o: o.add({"x": 0, "y": 0}, {"f": math.inf}), "not a finite number"),
         (lambda o: o.add({"x": 0, "y": 0}, {"f": "low"}), "not a finite number"),
+        (lambda o: o.ask(lambda config: None), "a constraint gave None"),
+        (lambda o: Integer(0, 2**63), "must lie within"),
         (lambda o: o.ask(time_left=5), "cost="),
         (lambda o: o.ask(bounds={"x": (1, 0)}), "lower one first"),
         (lambda o: Optimizer(SQUARE, list("abcde")), "1 to 4"),
@@ -165,3 +168,41 @@ def test_bad_input_is_refused_and_changes_nothing(act, cause):
     with pytest.raises(ValueError, match=cause):
         act(optimizer)
     assert optimizer.ask() == Optimizer(SQUARE, ["f"]).ask()
+
+
+def test_an_optimiser_can_be_pickled_and_goes_on_alike():
+    first = minimize(bowl, SQUARE, trials=6)
+    assert pickle.loads(pickle.dumps(first)).ask() == first.ask()
+
+
+def test_changing_a_trial_s_config_does_not_change_the_record():
+    optimizer = Optimizer(SQUARE, ["f"])
+    trial = optimizer.ask()
+    x = trial.config.pop("x")
+    optimizer.tell(trial, 1)
+    assert optimizer.best.config["x"] == x
+
+
+def test_an_exact_value_need_not_exist_where_the_constraint_is_broken():
+    exact = {"root": lambda c: math.sqrt(c["x"] - c["y"])}
+    options = {"exact": exact, "limits": {"root": 0.5}, "constraint": lambda c: c["y"] - c["x"]}
+    assert {trial.state for trial in minimize(bowl, SQUARE, 7, ["f"], **options).trials} == {"complete"}
+
+
+def test_one_unusable_result_costs_minimize_one_trial():
+    costs = iter([1, math.nan, 0, 1])
+    result = minimize(lambda c: {"f": c["x"], "time": next(costs)}, SQUARE, 4, ["f"], cost="time")
+    assert [trial.state for trial in result.trials] == ["complete", "failed", "failed", "complete"]
+
+
+def test_a_guess_waits_for_an_ask_that_it_fits():
+    optimizer = Optimizer(SQUARE, ["f"], guesses=[{"x": 0.1, "y": 0.1}], method="random")
+    drawn = [optimizer.ask(bounds={"x": (0.8, 0.9)}).config["x"] for _ in range(10)]
+    assert 0.8 < min(drawn) < max(drawn) < 0.9
+    assert optimizer.ask().config == {"x": 0.1, "y": 0.1}
+
+
+def test_options_may_be_anything():
+    options = [0, False, None, math.nan, np.arange(3), (64, 64), np.int64(64), [1], {"a": 1}]
+    space = Space({"c": Choice(options), "seed": Integer(7, 7)})
+    assert {id(t.config["c"]) for t in minimize(lambda c: len(str(c)), space, 20).trials} == set(map(id, options))

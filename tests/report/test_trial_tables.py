@@ -102,3 +102,18 @@ def test_without_objectives_the_time_and_the_error_are_taken(read):
     assert read(CLEAN, ()).objectives == ["time", "loss"]
     with pytest.raises(InputError, match="--objectives"):
         read("a,b\n1,2\n", ())
+
+
+def test_parameters_keep_their_spelling_where_it_matters(read):
+    trials = read("c,C,size,%,time,loss\n1,2,M,5,1,1\n3,4,m,6,1,1\n5,6,null,7,1,1\n").trials
+    assert [trial.config["size"] for trial in trials] == ["M", "m", "null"]
+    assert trials[0].config == {"c": 1, "C": 2, "size": "M", "%": 5}
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [("name,time,loss\nrun a,1,1\nrun b,,\n", "row 1 .*missing"), ('layers,time,loss\n"64,128",1.5,1\n', "the comma")],
+)
+def test_what_is_ambiguous_is_never_read_silently(read, text, named):
+    with pytest.raises(InputError, match=named):
+        read(text)

@@ -7,6 +7,8 @@ from pictures import stripes
 import archfront
 from archfront import InputError
 from archfront.runs.run import Run
+from archfront.searching.workers.jobs import Train
+from archfront.searching.workers.machine import Machine
 
 
 @pytest.fixture
@@ -63,3 +65,17 @@ def test_a_writer_on_another_machine_is_respected_where_locks_do_not_reach_it(co
         archfront.resume(copy, trials=1, progress=False)
     copy.database.set_facts(writer={"host": "node17", "at": time.time() - 60})
     assert not copy.is_being_written
+
+
+def test_a_search_leaves_out_a_worker_whose_trials_all_fail(photos, tmp_path, monkeypatch):
+    submit = Machine.submit
+
+    def with_a_broken_device(machine, number, job, *rest):
+        if number == 0 and isinstance(job, Train):
+            machine.seats[0] = machine.seats[0]._replace(device="meta")
+        return submit(machine, number, job, *rest)
+
+    monkeypatch.setattr(Machine, "submit", with_a_broken_device)
+    monkeypatch.setattr("archfront.searching.trials.MOST_ALIKE", 1)
+    run = archfront.search(photos, trials=8, epochs=2, workers=2, device="cpu", out=tmp_path, progress=False)
+    assert [trial.state for trial in run.trials] == ["failed"] + ["complete"] * 7

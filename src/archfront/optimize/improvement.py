@@ -12,14 +12,14 @@ from archfront.optimize.fronts import front_rows
 from archfront.optimize.parameters import Floats
 
 FAR_BELOW = -1e3  # stands for minus infinity, on objectives scaled to about [0, 1]
-MOST_BOXES = 300
+MOST_BOXES = 1000
 
 
 class ExpectedGain:
     def __init__(self, values: Floats, reference: Floats) -> None:
         inside = values[(values < reference).all(1)]
         lower, upper = open_boxes(inside[front_rows(inside)], reference)
-        # A large front in three or four objectives leaves thousands of slivers.
+        # A large front in four objectives leaves thousands of slivers.
         kept = np.argsort(-(upper - np.maximum(lower, -0.1)).prod(1), kind="stable")[:MOST_BOXES]
         self._edges = [np.unique(column, return_inverse=True) for column in np.vstack([lower[kept], upper[kept]]).T]
 
@@ -33,15 +33,20 @@ class ExpectedGain:
 
 
 def open_boxes(front: Floats, reference: Floats) -> tuple[Floats, Floats]:
-    """The lower and upper corners of boxes that tile what the front does not dominate below `reference`."""
-    lower, upper = np.full((1, len(reference)), FAR_BELOW), np.array([reference], float)
-    for point in front[np.argsort(front[:, -1], kind="stable")]:
-        hit = (upper > point).all(1)
-        lowers, uppers, low, high = [lower[~hit]], [upper[~hit]], lower[hit], upper[hit]
-        for axis, level in enumerate(point):  # slice off what lies below the point, axis by axis
-            below = low[:, axis] < level
-            lowers.append(low[below])
-            uppers.append(high[below])
-            uppers[-1][:, axis] = low[below, axis] = level
-        lower, upper = np.vstack(lowers), np.vstack(uppers)
-    return lower, upper
+    """The lower and upper corners of boxes that tile what the front does not dominate below `reference`.
+
+    There is one under each local upper bound (Lacour, Klamroth and Fonseca 2017): 2n + 1 for three objectives. Their
+    rule needs distinct coordinates, so it runs on ranks.
+    """
+    count, axes = len(front), np.arange(len(reference))
+    diagonal = np.eye(len(axes), dtype=bool)
+    # For each bound and axis, the point that sets the bound on that axis. Rank `count` is the reference.
+    setters = np.where(diagonal, count, -1)[None]
+    for point in np.argsort(np.argsort(front, 0, kind="stable"), 0):
+        broken = (setters[:, axes, axes] > point).all(1)
+        old, axis = np.nonzero(point > np.where(diagonal, -1, setters[broken]).max(1))
+        fresh = setters[broken][old]
+        fresh[np.arange(len(fresh)), axis] = point
+        setters = np.concatenate([setters[~broken], fresh])
+    levels = np.vstack([np.sort(front, 0), reference, np.full(len(axes), FAR_BELOW)])
+    return levels[np.where(axes[:, None] < axes, setters, -1).max(1), axes], levels[setters[:, axes, axes], axes]

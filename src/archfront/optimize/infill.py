@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -22,6 +23,7 @@ from archfront.optimize.tuning import Tuning
 Predictor = Callable[[Floats], Belief]
 Gain = Callable[[list[Belief]], Floats]
 
+FAR_ABOVE = 1e3
 MOST_KNOWN = 320  # trials that a Gaussian process is given
 CAUTION = 1.28  # deviations added to a predicted cost, so that it holds nine times in ten
 WARINESS = 6  # the power of the chance of a valid result: at 2, the lure of the unknown still wastes many trials
@@ -64,8 +66,8 @@ class Infill:
         for name, most in aims.limits.items():
             self._within &= history.values[name] <= most
         self._predictors: dict[str, Predictor] = {}
-        # Beyond two surrogates each gets less work, so that a proposal takes no longer.
-        self.effort = max(2 / max(len(aims.measures) - len(aims.exact), 2), 0.5)
+        # Beyond two surrogates each gets less work, so that a proposal takes no longer. Exact values are dear too.
+        self.effort = 0.5 if aims.exact else min(max(2 / len(aims.measures), 0.5), 1)
 
     def __call__(self, points: Floats, time_left: float = math.inf) -> Floats:
         aims = self._aims
@@ -152,8 +154,12 @@ class Infill:
 
     def _computed(self, name: str) -> Predictor:
         def predict(points: Floats) -> Belief:
-            values = np.array([self._aims.exact[name](self._space.decode(point)) for point in points], float)
-            return Belief(self._scaled(name, values), np.zeros(len(points)))
+            values = np.full(len(points), math.inf)
+            for row, point in enumerate(points):
+                with suppress(Exception):  # constraints are checked later, and it need not exist where they fail
+                    values[row] = self._aims.exact[name](self._space.decode(point))
+            scaled = np.nan_to_num(self._scaled(name, values), nan=FAR_ABOVE, posinf=FAR_ABOVE, neginf=FAR_ABOVE)
+            return Belief(scaled, np.zeros(len(points)))
 
         return predict
 

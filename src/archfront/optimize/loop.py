@@ -9,7 +9,7 @@ import numpy as np
 from archfront.optimize.optimizer import Exhausted, Optimizer
 from archfront.optimize.space import Config, Space
 
-HOPELESS = 20  # exceptions before a first result, which point to a fault in the function
+HOPELESS = 20  # trials with exceptions and no result, which point to a fault in the function
 
 Result = Mapping[str, float] | Sequence[float] | float | None
 
@@ -24,16 +24,18 @@ def minimize(
     """Call `function` for `trials` configurations, or until none is left. `options` are those of `Optimizer`.
 
     The function returns a number, a tuple of them, or a dict. Without `objectives`, all that it returns is minimised.
-    An exception, None or NaN fails that trial alone. If it only ever raises, the exception is raised here.
+    An exception, None or NaN fails that trial alone. If no trial gives a result, the first exception is raised here.
     """
     if trials < 1:
         raise ValueError(f"trials must be above zero, not {trials}")
     if objectives is None and options.keys() & {"known", "limits", "exact", "cost"}:
         raise ValueError("known, limits, exact and cost refer to values by name: give the objectives as well")
     optimizer = Optimizer(space, objectives or ["value"], trials=trials, **options)
-    errors: list[Exception] = []
+    first_error: Exception | None = None
     answered = False
-    for _ in range(trials):
+    for count in range(trials):
+        if first_error and not answered and count >= HOPELESS:
+            break
         try:
             trial = optimizer.ask()
         except Exhausted:
@@ -41,26 +43,24 @@ def minimize(
                 raise
             break
         try:
-            result = function(dict(trial.config))
+            values = _named(result := function(dict(trial.config)), objectives)
+            if not values or any(value is None or value != value for value in _wanted(values, objectives)):
+                optimizer.fail(trial, f"the function returned {result}")
+                continue
+            if objectives is None:  # nothing so far has depended on their names, so the trials carry over
+                named = Optimizer(space, list(values), trials=trials, **options)
+                for failed in optimizer.trials[:-1]:
+                    named.fail(named.add(failed.config), failed.reason)
+                named.add(trial.config, values)
+                optimizer, objectives = named, named.objectives
+            else:
+                optimizer.tell(trial, values)
+            answered = True
         except Exception as error:
-            errors = [*errors[:HOPELESS], error]
+            first_error = first_error or error
             optimizer.fail(trial, f"{type(error).__name__}: {error}")
-            if len(errors) >= HOPELESS and not answered:
-                break
-            continue
-        answered, values = True, _named(result, objectives)
-        if not values or any(value is None or not math.isfinite(value) for value in _wanted(values, objectives)):
-            optimizer.fail(trial, f"the function returned {result}")
-            continue
-        if objectives is None:  # nothing so far has depended on their names, so the trials carry over
-            objectives, earlier = list(values), optimizer.trials
-            optimizer = Optimizer(space, objectives, trials=trials, **options)
-            for failed in earlier[:-1]:
-                optimizer.fail(optimizer.add(failed.config), failed.reason)
-            trial = optimizer.add(trial.config)
-        optimizer.tell(trial, values)
-    if errors and not answered:
-        raise errors[0]
+    if first_error and not answered:
+        raise first_error
     return optimizer
 
 

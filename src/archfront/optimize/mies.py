@@ -82,7 +82,7 @@ def _mutate_integers(values: Floats, steps: Floats, span: Floats, rng: np.random
     count = values.shape[-1]
     steps = _adapted(steps, rng).clip(1, span * count)
     mean_move = steps / count
-    success = 1 - mean_move / (1 + np.sqrt(1 + mean_move**2))
+    success = np.maximum(1 - mean_move / (1 + np.sqrt(1 + mean_move**2)), 1e-15)
     return values + rng.geometric(success) - rng.geometric(success), steps
 
 

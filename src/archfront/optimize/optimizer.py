@@ -1,10 +1,9 @@
 """Ask for a configuration, evaluate it, tell the result."""
 
 import math
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from typing import Any, Literal
 
@@ -21,12 +20,16 @@ from archfront.optimize.tuning import Tuning
 
 METHODS = ("sms-ego", "ego", "random")
 MOST_OBJECTIVES = 4
+MOST_INITIAL = 10
 RANDOM_DRAWS = 200
 REPAIRS = 3
 MOST_LISTED = 20_000  # configurations of a finite space beyond those taken, in search of an allowed one
 
 State = Literal["running", "complete", "failed"]
 Constraint = Callable[[Config], bool | float]
+
+
+_thread_pools = cache(ThreadpoolController)  # finding them takes milliseconds
 
 
 class Exhausted(Exception):
@@ -91,12 +94,9 @@ class Optimizer:
         self._seed, self._planned, self._constraint = seed, trials, constraint
         self._points: list[Floats] = []
         self._taken: set[bytes] = set()
-        self._threads = ThreadpoolController()
-        initial = self.tuning.initial or max(4, min(len(space) + 2, 10, (trials or 80) // 4))
-        self._hypercube = space.latin_hypercube(initial, np.random.default_rng(seed))
-        self._guesses = deque(map(dict, guesses))
-        for guess in self._guesses:
-            space.encode(guess)
+        self._configs: list[Config] = []  # the caller may change a trial's own
+        self._initial = self.tuning.initial or max(4, min(len(space) + 2, MOST_INITIAL, (trials or 80) // 4))
+        self._guesses = [(dict(guess), space.encode(guess)) for guess in guesses]
         for config, values in known:
             self.add(config, values)
 
@@ -128,6 +128,8 @@ class Optimizer:
         """
         if time_left < math.inf and not self._aims.cost:
             raise ValueError("time_left needs to know which value is a trial's cost: give Optimizer(..., cost='time')")
+        if not time_left > 0:
+            raise Exhausted("there is no time left")
         if progress is None:
             progress = len(self.trials) / self._planned if self._planned else 0.5
         space, rng = self.space.narrowed(bounds or {}), np.random.default_rng([self._seed, len(self.trials)])
@@ -139,8 +141,9 @@ class Optimizer:
             return space.key(point) not in self._taken and excess(space.decode(point)) <= 0
 
         def candidates() -> Iterator[Floats]:
-            if self.method != "random" and len(self.trials) < len(self._hypercube):
-                yield repaired(space, self._hypercube[len(self.trials)].clip(space.low, space.high), excess, rng)
+            if self.method != "random" and len(self.trials) < self._initial:
+                hypercube = space.latin_hypercube(self._initial, np.random.default_rng(self._seed))
+                yield repaired(space, hypercube[len(self.trials)], excess, rng)
             if self.method != "random" and infill:
                 best = peaks(
                     space,
@@ -157,12 +160,12 @@ class Optimizer:
             for point in space.sample(REPAIRS, rng):
                 yield repaired(space, point, excess, rng)
 
-        with self._threads.limit(limits=1):  # on matrices this small, threads only wait for each other
-            while self._guesses:
-                if not self.has(guess := self._guesses.popleft()) and excess(guess) <= 0:
+        with _thread_pools().limit(limits=1):  # on matrices this small, threads only wait for each other
+            for guess, at in self._guesses:
+                if (at == at.clip(space.low, space.high)).all() and allowed(at):
                     return self.add(guess)
             point = next(filter(allowed, candidates()), None)
-            return self.add(space.decode(self._last_resort(space, allowed) if point is None else point))
+            return self.add(space.decode(self._last_resort(space, allowed, rng) if point is None else point))
 
     def add(self, config: Mapping[str, Any], values: Mapping[str, float] | None = None) -> Trial:
         """Start a trial of a configuration of your own or, with `values`, record a result that you have."""
@@ -170,8 +173,9 @@ class Optimizer:
         own = {name: config[name] for name in self.space.decode(point)}
         trial = Trial(len(self.trials), own)
         if values is not None:
-            trial.values, trial.state = self._completed(trial, values), "complete"
+            trial.values, trial.state = self._completed(trial.number, own, values), "complete"
         self._points.append(point)
+        self._configs.append(dict(own))
         self._taken.add(self.space.key(point))
         self.trials.append(trial)
         return trial
@@ -183,31 +187,33 @@ class Optimizer:
     def tell(self, trial: Trial, values: Mapping[str, float] | float) -> None:
         """A bare number will do for a single objective. Exact values may be left out."""
         own = self._pending(trial)
-        own.values, own.state = self._completed(own, values), "complete"
+        config = dict(self._configs[own.number])
+        own.values, own.state, own.config = self._completed(own.number, config, values), "complete", config
 
     def fail(self, trial: Trial, reason: str | None = None) -> None:
         """Record a trial that gave no result. It teaches where to stay away, and nothing about the objectives."""
         own = self._pending(trial)
-        own.state, own.reason = "failed", reason
+        own.state, own.reason, own.config = "failed", reason, dict(self._configs[own.number])
 
     def _pending(self, trial: Trial) -> Trial:
-        if trial.number >= len(self.trials) or self.trials[trial.number].config != trial.config:
+        known = trial.number in range(len(self.trials))
+        if not (known and (trial is self.trials[trial.number] or trial.config == self._configs[trial.number])):
             raise ValueError(f"trial {trial.number} does not come from this optimiser")
         own = self.trials[trial.number]
         if own.state != "running":
             raise ValueError(f"trial {trial.number} is already {own.state}")
         return own
 
-    def _completed(self, trial: Trial, given: Mapping[str, float] | float) -> dict[str, float]:
+    def _completed(self, number: int, config: Config, given: Mapping[str, float] | float) -> dict[str, float]:
         if not isinstance(given, Mapping):
             if len(self.objectives) > 1:
-                raise ValueError(f"give the values of trial {trial.number} as a dict with the keys {self.objectives}")
+                raise ValueError(f"give the values of trial {number} as a dict with the keys {self.objectives}")
             given = {self.objectives[0]: given}
-        values = {name: exact(trial.config) for name, exact in self._aims.exact.items()} | dict(given)
+        values = {name: exact(config) for name, exact in self._aims.exact.items()} | dict(given)
         for name in self._aims.measures:
             if name not in values:
-                raise ValueError(f"trial {trial.number} has no value for {name!r}")
-        self._check({name: values[name] for name in self._aims.measures}, f"trial {trial.number}")
+                raise ValueError(f"trial {number} has no value for {name!r}")
+        self._check({name: values[name] for name in self._aims.measures}, f"trial {number}")
         return {name: float(values[name]) for name in self._aims.measures}
 
     def _check(self, values: Mapping[str, Any], where: str) -> None:
@@ -227,22 +233,32 @@ class Optimizer:
             ceilings.append((aims.exact[aims.cost], time_left))
         elif time_left < math.inf and infill:
             ceilings.append((lambda config: infill.cautious_cost(self.space.encode(config)), time_left))
+        elif time_left < math.inf and aims.cost:  # at most one result is in, and it is the only guide
+            spent = max((trial.values[aims.cost] for trial in self._in_state("complete")), default=0)
+            ceilings.append((lambda config: spent, time_left))
 
         def excess(config: Config) -> float:
-            answers = [constraint(config) for constraint in constraints]
-            answers += [(measure(config) - most) / (abs(most) or 1) for measure, most in ceilings]
-            return sum(not each if isinstance(each, bool | np.bool_) else max(each, 0) for each in answers)
+            broken = sum(_breach(constraint(config)) for constraint in constraints)
+            # An exact value need not exist where a constraint is broken.
+            return broken or sum(max(measure(config) - most, 0) / (abs(most) or 1) for measure, most in ceilings)
 
         return excess
 
-    def _last_resort(self, space: Space, allowed: Callable[[Floats], bool]) -> Floats:
-        finite = not len(space.columns(Real))
-        points = list(islice(space.every_point(), len(self._taken) + (MOST_LISTED if finite else RANDOM_DRAWS)))
-        for point in filter(allowed, points):
+    def _last_resort(self, space: Space, allowed: Callable[[Floats], bool], rng: np.random.Generator) -> Floats:
+        """Go through the whole numbers and choices in order."""
+        reals = space.columns(Real)
+        most = len(self._taken) + (RANDOM_DRAWS if len(reals) else MOST_LISTED)
+        points = np.array(list(islice(space.every_point(), most)))
+        points[:, reals] = space.sample(len(points), rng)[:, reals]
+        free = [point for point in points if space.key(point) not in self._taken]
+        for point in filter(allowed, free):
             return point
-        if finite and all(space.key(point) in self._taken for point in points):
-            raise Exhausted(f"the space is used up: all its {len(points):,} configurations are done or pending")
-        raise Exhausted("found no new configuration that meets the constraints, the limits and the time left")
+        if free:
+            raise Exhausted("found no new configuration that meets the constraints, the limits and the time left")
+        part = (
+            "the space" if np.array_equal([space.low, space.high], [self.space.low, self.space.high]) else "this range"
+        )
+        raise Exhausted(f"{part} is used up: all its {len(points):,} configurations are done or pending")
 
     def _in_state(self, state: State) -> list[Trial]:
         return [trial for trial in self.trials if trial.state == state]
@@ -254,3 +270,11 @@ class Optimizer:
         complete = self._in_state("complete")
         values = {name: np.array([trial.values[name] for trial in complete]) for name in self._aims.measures}
         return History(points("complete"), values, points("failed"), points("running"))
+
+
+def _breach(answer: Any) -> float:
+    if isinstance(answer, bool | np.bool_):
+        return not answer
+    if not hasattr(answer, "__float__") or math.isnan(answer):
+        raise ValueError(f"a constraint gave {answer!r}: give True where allowed, or a number that is at most 0 there")
+    return max(float(answer), 0)

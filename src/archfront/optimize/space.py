@@ -22,7 +22,7 @@ class Space:
         self.parameters = dict(parameters)
         self._all = list(parameters.values())
         self.low, self.high = np.array([parameter.bounds for parameter in self._all], float).T
-        self._middle = self.at(np.full((1, len(self)), 0.5))[0]
+        self.middle = self.at(np.full((1, len(self)), 0.5))[0]
         self._conditions = [condition for name in parameters for condition in self._conditions_of(name)]
         self._kinds = {kind: np.array([isinstance(p, kind) for p in self._all]) for kind in (Real, Integer, Choice)}
 
@@ -73,16 +73,16 @@ class Space:
         """A value for a parameter that does not exist in this configuration is ignored."""
         if unknown := config.keys() - self.parameters.keys():
             raise ValueError(f"the space has no parameter {', '.join(sorted(map(repr, unknown)))}")
-        point = self._middle.copy()
+        point = self.middle.copy()
         for at, (name, parameter) in enumerate(self.parameters.items()):
             if name in config:
-                if not _holds(parameter, config[name]):
+                if not parameter.holds(config[name]):
                     raise ValueError(f"{name} = {config[name]!r} lies outside {parameter}")
                 point[at] = parameter.encode(config[name])
         active = self.active(point)
         if missing := [name for name, needed in zip(self.parameters, active, strict=True) if needed > (name in config)]:
             raise ValueError(f"the configuration lacks {', '.join(missing)}")
-        return np.where(active, point, self._middle)
+        return np.where(active, point, self.middle)
 
     def decode(self, point: Floats) -> Config:
         parts = zip(self.parameters.items(), point.tolist(), self.active(point).tolist(), strict=True)
@@ -90,12 +90,12 @@ class Space:
 
     def key(self, point: Floats) -> bytes:
         """Equal for points that are one configuration."""
-        return (np.where(self.active(point), point, self._middle).round(12) + 0.0).tobytes()
+        return (np.where(self.active(point), point, self.middle).round(12) + 0.0).tobytes()
 
     def at(self, shares: Floats) -> Floats:
-        """The points that lie at these shares of each parameter's whole range."""
-        points = np.column_stack([p.quantile(column) for p, column in zip(self._all, shares.T, strict=True)])
-        return points.clip(self.low, self.high)
+        """The points that lie at these shares of each parameter's range."""
+        ranges = zip(self._all, shares.T, self.low, self.high, strict=True)
+        return np.column_stack([p.quantile(row, low, high) for p, row, low, high in ranges]).clip(self.low, self.high)
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         return self.at(rng.random((count, len(self))))
@@ -107,7 +107,7 @@ class Space:
 
     def every_point(self, start: tuple[float, ...] = ()) -> Iterator[Floats]:
         """Each configuration once. A real stands at its middle only."""
-        point, at = np.array([*start, *self._middle[len(start) :]]).clip(self.low, self.high), len(start)
+        point, at = np.array([*start, *self.middle[len(start) :]]).clip(self.low, self.high), len(start)
         if at == len(self):
             yield point
             return
@@ -135,16 +135,7 @@ class Space:
             parent = self.parameters.get(parent_name)
             if not isinstance(parent, Choice | Integer) or names.index(parent_name) >= names.index(name):
                 raise ValueError(f"{name} depends on {parent_name!r}, which must be an earlier Choice or Integer")
-            values = (
-                wanted if isinstance(wanted, list | set | range | tuple) and not _holds(parent, wanted) else [wanted]
-            )
-            if not values or not all(_holds(parent, value) for value in values):
+            values = wanted if isinstance(wanted, list | set | range | tuple) and not parent.holds(wanted) else [wanted]
+            if not values or not all(parent.holds(value) for value in values):
                 raise ValueError(f"{name} exists when {parent_name} is {wanted!r}, which lies outside {parent}")
             yield names.index(name), names.index(parent_name), np.array([parent.encode(v) for v in values], float)
-
-
-def _holds(parameter: Parameter, value: Any) -> bool:
-    try:
-        return bool(parameter.nearest(value) == value)
-    except (TypeError, ValueError):  # text or NaN for a number
-        return False

@@ -15,7 +15,6 @@ from threadpoolctl import threadpool_limits
 
 from archfront.report.contrasts import Mask
 from archfront.report.features import Feature
-from archfront.report.formats import number
 from archfront.report.influence import centred_ranks
 from archfront.report.records import Floats, Record
 from archfront.runs.measures import ERRORS
@@ -135,11 +134,17 @@ def _choices(feature: Feature, options: list[str]) -> Iterator[Condition]:
 def _ranges(feature: Feature) -> Iterator[Condition]:
     name, values = feature.name, feature.values
     # Rounded before use, so that the sentence and its evidence speak of the same trials.
-    cuts = [float(number(cut).replace(",", "")) for cut in np.nanquantile(values, CUTS, method="lower")]
+    cuts = [_rounded(cut, values) for cut in np.nanquantile(values, CUTS, method="lower")]
     for cut in cuts:
         yield Condition(
-            feature, values <= cut, f"Keep {name} at or below {number(cut)}", f"Keep {name} above {number(cut)}"
+            feature, values <= cut, f"Keep {name} at or below {cut:,.15g}", f"Keep {name} above {cut:,.15g}"
         )
-    span = f"{number(cuts[1])} to {number(cuts[-2])}"
+    span = f"{cuts[1]:,.15g} to {cuts[-2]:,.15g}"
     middle = (values >= cuts[1]) & (values <= cuts[-2])
     yield Condition(feature, middle, f"Keep {name} within {span}", f"Keep {name} outside {span}")
+
+
+def _rounded(cut: float, values: np.ndarray) -> float:
+    """To three digits, or as many more as it takes to move the cut past few trials."""
+    candidates = (float(f"{cut:.{digits}g}") for digits in range(3, 16))
+    return next((each for each in candidates if abs(np.mean(values <= each) - np.mean(values <= cut)) <= 0.03), cut)

@@ -98,6 +98,10 @@ def _columns(path: Path, objectives: list[str]) -> tuple[dict[str, Column], list
     for name in objectives:
         if not plain(name) or plain(name) not in keys:
             raise InputError(f"{where}: there is no column {name!r}. Add it, or correct --objectives. {listed}")
+    # Only the names that have a meaning here may be spelled freely. The parameters c and C are two.
+    reserved = {*map(plain, objectives), *MEASURE_NAMES, *NUMBERING, "state", "failed", "reason"}
+    own = [f"={name.casefold() if len(name) > 1 else name}" if name else "" for name in names]
+    keys = [key if key and key in reserved else other for key, other in zip(keys, own, strict=True)]
     for key, count in Counter(filter(None, keys)).most_common(1):
         if count > 1:
             raise InputError(f"{where}: {count} columns are named {names[keys.index(key)]!r}. Rename or delete one")
@@ -113,7 +117,7 @@ def _body(path: Path, header: Row, rows: list[Row]) -> list[Row]:
     if len(rows) > MAX_TRIALS or width > MAX_COLUMNS:
         raise InputError(f"{path} is over the limit of {MAX_TRIALS:,} trials or {MAX_COLUMNS} columns: give a part")
     body = [row for row in rows if row.cells != header.cells]  # tables joined end to end repeat their header
-    while body and width > 1 and _width(body[-1]) == 1 and " " in body[-1].cells[0]:
+    while body and width > 1 and len(body[-1].cells) == 1 and " " in body[-1].cells[0]:
         body.pop()  # a note
     for number, row in enumerate(body):
         if _width(row) > width:
@@ -121,9 +125,13 @@ def _body(path: Path, header: Row, rows: list[Row]) -> list[Row]:
                 f"{path}, row {number} (line {row.line}) has {_width(row)} cells where the header has {width}: "
                 "name every column, and put quotation marks around a cell that holds the separator"
             )
-        if plain(row.cells[0]) in ("total", "totals", "grandtotal") and number == len(body) - 1:
+        if plain(row.cells[0]) in ("total", "totals", "grandtotal") and _is_lone_last(row, body):
             raise InputError(f"{path}, row {number} (line {row.line}) is a total, not a trial: delete it")
     return body
+
+
+def _is_lone_last(row: Row, body: list[Row]) -> bool:
+    return row is body[-1] and sum(other.cells[0] == row.cells[0] for other in body) == 1
 
 
 def _width(row: Row) -> int:
@@ -156,20 +164,29 @@ def _parameter(column: Column, marks: set[str]) -> dict[int, Any]:
         return {row: TRUTHS[cell.casefold()] for row, cell in cells.items()}
     words = set() if numbers.possible_marks(distinct) else {c for c in distinct if not numbers.possible_marks([c])}
     if len(words) < len(distinct) and all(word.casefold() == "none" for word in words):
-        return _numbers(column, {row: cell for row, cell in cells.items() if cell not in words}, marks)
+        # Among parameters, 64,128 is as likely a list as a number, whatever the other columns use.
+        return _numbers(
+            column,
+            {row: cell for row, cell in cells.items() if cell not in words},
+            marks & {","} if len(marks) == 1 else set(),
+        )
     among = [row for row, cell in cells.items() if cell in words]
     if len(distinct) > MOST_NUMBERED_OPTIONS and len(among) < STRAY_SHARE * len(cells):
         complaint = f"{cells[among[0]][:40]!r} stands among numbers. Write a number, or leave the cell empty"
         raise column.fault(among[0], complaint)
-    spellings = {cell.casefold(): cell for cell in reversed(distinct)}  # the first of each
-    return {row: spellings[cell.casefold()] for row, cell in cells.items()}
+    # Among words, null is one too. Adam and ADAM are one option, but M and m are two.
+    cells |= {row: cell for row, cell in enumerate(column.cells) if cell in ("null", "na")}
+    spellings = {cell.casefold(): cell for cell in reversed(cells.values())}  # the first of each
+    return {row: spellings[cell.casefold()] if len(cell) > 1 else cell for row, cell in cells.items()}
 
 
 def _numbers(column: Column, cells: dict[int, str], marks: set[str]) -> dict[int, float]:
     if (mark := numbers.decimal_mark(cells.values(), marks)) is None:
         row = next(row for row, cell in cells.items() if "," in cell)
         complaint = f"cannot tell what the comma in {cells[row]!r} means"
-        raise column.fault(row, f"{complaint}. Write the column with decimal points and no thousands separators")
+        raise column.fault(
+            row, f"{complaint}. Write numbers with a point and no thousands separators, and lists as 64-128"
+        )
     values = {cell: numbers.parsed(cell, mark) or 0 for cell in set(cells.values())}
     for row, cell in cells.items():
         if abs(values[cell]) > LARGEST:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,7 @@ from archfront.searching.clock import Clock
 from archfront.searching.costs import Pace, work
 from archfront.searching.designs import Design, Task
 from archfront.searching.observer import Observer
-from archfront.searching.workers.jobs import Died, Job, JobFailed, Lost, Probe, Time, Watch
+from archfront.searching.workers.jobs import Died, Job, JobFailed, Probe, Time, Watch
 from archfront.searching.workers.machine import ATTEMPTS, Host, Machine, Worker, usable_cores
 from archfront.searching.workers.process import OnNote
 
@@ -29,6 +29,7 @@ class Resources:
     workers: int | None = None
     cluster: Any = None  # a Dask client, or a scheduler's address
     started: float | None = None  # on `time.monotonic`, if the clock ran before this call
+    run: str | None = None  # the same in each sitting of a run
 
 
 class Crew:
@@ -69,7 +70,7 @@ class Crew:
         """Until there is a worker. The clock stands still while a cluster has none."""
         while not (workers := self.workers):
             self.wait_for_cluster()
-            if self._benched and not self.workers:
+            if self._benched and (isinstance(self._place, Machine) or self._place.settled) and not self.workers:
                 raise SearchError("no worker is able to train")
             time.sleep(0.05)
         return workers
@@ -81,6 +82,10 @@ class Crew:
                 while not self._place.attended:
                     time.sleep(0.1)
 
+    def bench(self, worker: Worker, reason: str) -> None:
+        self._observer.remark(f"A worker on {worker.label} is left out from here on: {reason}")
+        self._benched.add(worker)
+
     def speed(self, worker: Worker) -> float | None:
         """Relative to the home worker. An idle worker of a new kind is timed first; None if that fails."""
         if worker.seat.kind not in self.steps:
@@ -89,8 +94,7 @@ class Crew:
             except Died:
                 return None
             except JobFailed as failure:
-                self._observer.remark(f"The worker {worker.label} is left out: {failure}")
-                self._benched.add(worker)
+                self.bench(worker, str(failure))
                 return None
         return self.steps[self.seat.kind] / self.steps[worker.seat.kind]
 
@@ -147,18 +151,14 @@ def _cluster(resources: Resources, folder: Path, observer: Observer) -> "Cluster
         from archfront.searching.workers.cluster import Cluster
     except ModuleNotFoundError as error:
         raise InputError(f"--cluster needs Dask ({error}): install archfront with its extra `cluster`") from None
-    return Cluster(resources.cluster, folder, resources.device, resources.workers, observer.remark)
+    return Cluster(resources.cluster, folder, resources.device, resources.workers, resources.run, observer.remark)
 
 
 def _insisting(attempt: Callable[[], Any]) -> Any:
-    deaths = 0.0
-    while True:
-        try:
+    for _ in range(ATTEMPTS - 1):
+        with suppress(Died):
             return attempt()
-        except Died as death:
-            deaths += 0.1 if isinstance(death, Lost) else 1  # a long job outlasts many of a scheduler's short ones
-            if deaths >= ATTEMPTS:
-                raise
+    return attempt()
 
 
 def _resnet(width: int, batch_size: int, side: int = 16) -> Design:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from archfront.errors import InputError
 from archfront.model.saved import DESCRIPTION, SavedModel
 from archfront.optimize import Config
 from archfront.runs.database import Trial
@@ -33,7 +34,10 @@ def train_final(
     shop, earlier = proposer.workshop, proposer.past.model_seconds if proposer.past else 0
     most = min(max(searched, earlier) if shop.clock.budget == math.inf else math.inf, 0.9 * proposer.gate.most("time"))
     if (folder / DESCRIPTION).exists():
-        model = SavedModel.load(folder)
+        try:
+            model = SavedModel.load(folder)
+        except InputError as error:
+            raise InputError(f"{error}, or remove that folder to begin the final training again") from None
         start = _checkpoint_in(model)
         config = model.about["config"]
     else:

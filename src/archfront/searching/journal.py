@@ -30,10 +30,10 @@ class Journal:
         self._closed.set()
         self._thread.join()
         with suppress(SearchError, InputError):
-            self._write(writer=None)
+            self.write(writer=None)
 
     def enter(self, phase: str) -> None:
-        self._write()
+        self.write()
         self._phase = phase
 
     def seconds_of(self, phase: str) -> float:
@@ -42,9 +42,9 @@ class Journal:
     def _keep(self) -> None:
         while not self._closed.wait(INTERVAL_SECONDS):
             with suppress(SearchError, InputError):  # the search's own next write reports it
-                self._write(writer={"host": socket.gethostname(), "at": time.time()})
+                self.write(writer={"host": socket.gethostname(), "at": time.time()})
 
-    def _write(self, **facts: Any) -> None:
+    def write(self, **facts: Any) -> None:
         with self._lock:
             now = self._clock.elapsed
             self._phases[self._phase] += now - self._since

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from archfront.searching.workers.jobs import Train
+from archfront.searching.workers.jobs import Died, Train
 from archfront.searching.workshop import Workshop
 from archfront.training.outcome import Checkpoint, CurvePoint, Outcome
 
@@ -27,4 +27,10 @@ def train_lasting(
     def attempt() -> Train:
         return replace(job, within=max(end - shop.clock.elapsed, LEAST_SECONDS), start=last)
 
-    return shop.crew.alone(attempt, shop.watch(job.design, max(job.within, LEAST_SECONDS)), note)
+    while True:
+        before = last
+        try:
+            return shop.crew.alone(attempt, shop.watch(job.design, max(job.within, LEAST_SECONDS)), note)
+        except Died:
+            if last is before:  # it gets nowhere
+                raise

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,13 +17,12 @@ from archfront.runs.database import Trial
 from archfront.runs.measures import ERRORS, Limit
 from archfront.searching import scaling
 from archfront.searching.designs import Design
-from archfront.searching.durations import rounded_up, too_small
+from archfront.searching.durations import too_small
 from archfront.searching.presets import Preset
 from archfront.searching.workshop import Workshop
 
 SECOND_SIZE = 64
-
-Exact = dict[str, Callable[[Config], float]]
+COUNTED = frozenset(["parameters", "macs"])  # the graph gives them exactly
 
 
 @dataclass(frozen=True)
@@ -127,28 +126,11 @@ class Proposer(ABC):
         else:
             self.optimizer.fail(own, trial.reason)
 
-    def exact(self) -> Exact:
-        """The measures that are known before a trial."""
-
-        @lru_cache(1024)
-        def counts(items: tuple[tuple[str, Any], ...]) -> dict[str, int]:
-            graph = self.task.design({name: self.space.parameters[name].decode(at) for name, at in items}).graph
-            return {"parameters": graph.parameters, "macs": graph.macs}
-
-        def counter(name: str) -> Callable[[Config], float]:
-            return lambda config: counts(tuple((k, self.space.parameters[k].encode(v)) for k, v in config.items()))[
-                name
-            ]
-
-        return {name: counter(name) for name in ("parameters", "macs") if name in self.goal.objectives}
-
     def make_room(self, needed: float, cause: str, other_way: str = "") -> None:
         """For `needed` more seconds than are left. A resumed run overruns its budget rather than end with nothing."""
         clock = self.workshop.clock
         if self.past is None:
             raise too_small(clock.budget, clock.budget + needed, cause, other_way)
-        if self.past.extended and self.past.model_seconds:
-            raise InputError(f"that is too little time to add: {cause}. Add at least {rounded_up(3 * needed + 30)}")
         self.workshop.observer.remark(f"Too little of the budget is left for a model, so it grows by {needed:.0f}s.")
         clock.budget += needed
 
@@ -172,10 +154,13 @@ class Proposer(ABC):
             if name in ERRORS:
                 limits[name] = min(limits.get(name, math.inf), most + self._floor(name))
         cost = None if tuning.surrogate == "forest" else "time"  # the thesis does not weigh a trial's cost
-        exact = {name: measure for name, measure in self.exact().items() if name in (*goal.objectives, cost)}
+        exact = {name: partial(self._counted, name) for name in goal.objectives if name in COUNTED}
         return Optimizer(
             self.space, goal.objectives, goal.seed, None, goal.method, tuning, limits=limits, exact=exact, cost=cost
         )
+
+    def _counted(self, measure: str, config: Config) -> float:
+        return getattr(self.task.design(config).graph, measure)
 
     def _floor(self, measure: str) -> float:
         """An error may be zero, which has no logarithm, so one mistake is added."""
@@ -195,7 +180,7 @@ class Proposer(ABC):
         def excess(config: Config) -> float:
             return self.gate.excess(self.task.design(config))
 
-        start = {name: p.decode(p.quantile(np.array(0.5)).item()) for name, p in self.space.parameters.items()}
+        start = self.space.decode(self.space.middle)
         if self.preset.file.family == "auto":
             side = min(self.preset.fixed.get("image_size", scaling.FIRST_SIZE), self.task.side)
             sound = start | scaling.sound_design(side, self.task.images)

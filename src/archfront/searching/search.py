@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from archfront.data.dataset import Request
-from archfront.errors import InputError, SearchError
 from archfront.optimize import Real
 from archfront.runs.folders import claimed
 from archfront.runs.run import Run
@@ -49,29 +48,41 @@ def resume(
         return False
     with run.writing():
         run.check()
-        before = {name: run.database.fact(name) for name in ("order", "extended", "finished", "seconds", "phases")}
-        order = Order.from_json(before["order"])
-        moved = {name: source for name, source in {"source": data, "test": test}.items() if source is not None}
-        request = replace(order.request, **moved)
-        check_reachable(request, run.path)
-        resources = replace(
-            resources, device=resources.device or order.device, workers=resources.workers or order.workers
-        )
-        order = replace(order, request=request, device=resources.device, workers=resources.workers)
-        # More time alone goes to a final training that is under way. Anything else reopens the search.
-        reopened = bool(trials or (budget and (before["finished"] or not run.checkpoint_folder.exists())))
-        if budget or trials:
-            order = _extended(run, order, budget, trials, reopened)
-        if before["finished"]:
-            shutil.rmtree(run.checkpoint_folder, ignore_errors=True)
-        run.database.set_facts(order=order.to_json(), extended=reopened or before["extended"], finished=False)
-        try:
-            carry_out(run, order, resources, observer, resumed=True)
-        except InputError:
-            if run.database.fact("extended") or not reopened:  # the new plan was never made
-                run.database.set_facts(**before)
-            raise
+        if (budget or trials) and not (run.finished or _can_grow(run, budget, trials)):
+            observer.remark("First the search is finished as it was planned.")
+            _go_on(run, None, None, data, test, resources, observer)
+            resources = replace(resources, started=None)
+        _go_on(run, budget, trials, data, test, resources, observer)
     return True
+
+
+def _can_grow(run: Run, budget: float | None, trials: int | None) -> bool:
+    """An unfinished run takes more only of what bounds it already, so that adding never cuts it short."""
+    order = Order.from_json(run.database.fact("order"))
+    takes_trials = order.goal.trials and not run.checkpoint_folder.exists()
+    return bool((not budget or order.budget < math.inf) and (not trials or takes_trials))
+
+
+def _go_on(
+    run: Run, budget: float | None, trials: int | None, data: Any, test: Any, resources: Resources, observer: Observer
+) -> None:
+    before = {name: run.database.fact(name) for name in ("order", "extended", "finished", "seconds", "phases")}
+    order = Order.from_json(before["order"])
+    moved = {name: source for name, source in {"source": data, "test": test}.items() if source is not None}
+    check_reachable(request := replace(order.request, **moved), run.path)
+    device, workers = resources.device or order.device, resources.workers or order.workers
+    if before["finished"]:
+        shutil.rmtree(run.checkpoint_folder, ignore_errors=True)
+        seconds, count = before["seconds"] + (budget or math.inf), trials and len(run.trials) + trials
+    else:
+        seconds, count = order.budget + (budget or 0), order.goal.trials and order.goal.trials + (trials or 0)
+    goal = replace(order.goal, trials=count)
+    order = replace(order, request=request, goal=goal, budget=seconds, device=device, workers=workers)
+    # Time that is added during the final training goes to that training. Otherwise the budget is divided anew.
+    extended = before["extended"] or bool((budget or trials) and not run.checkpoint_folder.exists())
+    run.database.set_facts(order=order.to_json(), extended=extended, finished=False)
+    resources = replace(resources, device=device, workers=workers)
+    carry_out(run, order, resources, observer, resumed=True, undo=lambda: run.database.set_facts(**before))
 
 
 def _order(request: Request, preset: Preset, options: Options, seed: int, resources: Resources) -> Order:
@@ -92,19 +103,5 @@ def _order(request: Request, preset: Preset, options: Options, seed: int, resour
 def _begin(order: Order, resources: Resources, out: Path | None, observer: Observer) -> Run:
     with claimed(out, order.request.source) as folder:
         run = Run.create(folder, order=order.to_json(), settings=settings_of(order.goal, order.preset, order.budget))
-        try:
-            carry_out(run, order, resources, observer, resumed=False)
-        except (InputError, SearchError):
-            if run.database.fact("plan") is None:  # it never began, and the corrected command needs the folder
-                run.database.path.unlink()
-            raise
+        carry_out(run, order, resources, observer, resumed=False, undo=run.database.path.unlink)
     return run
-
-
-def _extended(run: Run, order: Order, budget: float | None, trials: int | None, reopened: bool) -> Order:
-    """Whichever of the two is added to sets the end, and the other no longer stands in its way."""
-    spent, started, finished = run.database.fact("seconds") or 0, len(run.trials), run.finished
-    seconds = spent if finished or order.budget == math.inf else max(spent, order.budget)
-    count = started if finished or not order.goal.trials else order.goal.trials
-    cap = count + trials if trials else None if reopened else order.goal.trials
-    return replace(order, budget=seconds + (budget or math.inf), goal=replace(order.goal, trials=cap))

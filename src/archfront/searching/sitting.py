@@ -5,14 +5,17 @@ Each step is safe to repeat, and what it leaves behind tells the next sitting to
 
 import math
 import shutil
+import socket
 from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
 from archfront.data.dataset import Dataset
 from archfront.data.summary import summarised
 from archfront.errors import InputError, SearchError
-from archfront.model.saved import SavedModel
+from archfront.model.saved import DESCRIPTION, SavedModel
 from archfront.optimize import Choice
 from archfront.runs.database import Trial
 from archfront.runs.run import Run
@@ -35,38 +38,51 @@ from archfront.training.recipe import FLIP_AXES
 UNEQUAL = 5  # the largest class over the smallest, from which plain error would neglect the small ones
 
 
-def carry_out(run: Run, order: Order, resources: Resources, observer: Observer, resumed: bool) -> None:
-    """The caller holds the run's lock."""
+def carry_out(
+    run: Run, order: Order, resources: Resources, observer: Observer, resumed: bool, undo: Callable[[], None]
+) -> None:
+    """The caller holds the run's lock. `undo` is called if the order is refused before any work is done."""
     fact = run.database.fact
     clock = Clock(order.budget, resources.started, fact("seconds") or 0)
+    resources = replace(resources, run=f"{socket.gethostname()}:{run.path.resolve()}")
     observer.opened(run)
     run.database.interrupt_running()
-    with (
-        Journal(run, clock) as journal,
-        opened(order.request, resources, clock, observer, order.fingerprint, fact("steps"), not resumed) as shop,
-    ):
-        proposer = _planned(run, order, shop, resumed)
-        journal.enter("searching")
-        observer.phase("Searching")
-        if not run.checkpoint_folder.exists():
-            TrialLoop(run, proposer).go()
-        run.database.set_facts(steps=shop.crew.steps)
+    with ExitStack() as stack:
+        try:
+            journal = stack.enter_context(Journal(run, clock))
+            opening = opened(order.request, resources, clock, observer, order.fingerprint, fact("steps"), not resumed)
+            proposer = _planned(run, order, stack.enter_context(opening), resumed)
+        except (InputError, SearchError):
+            stack.close()
+            undo()
+            raise
+        _work(run, proposer, journal)
 
-        journal.enter("training")
-        model, curve = _final_model(run, proposer, journal.seconds_of("searching"))
-        journal.enter("testing")
-        if model:
-            try:
-                facts = deliver(shop, model, run.path / "model", run.path / ONNX_FILE)
-            except JobFailed as failure:
-                raise SearchError(f"testing the model failed: {failure}") from None
-            run.database.set_facts(**facts, final_curve=curve)
-        journal.enter("testing")
-        from archfront.report.page import REPORT_FILE, write_report  # slow to import, so not before the run exists
 
-        write_report(run, run.path / REPORT_FILE)
-        run.database.set_facts(finished=True)
-        shutil.rmtree(run.checkpoint_folder, ignore_errors=True)
+def _work(run: Run, proposer: Proposer, journal: Journal) -> None:
+    shop = proposer.workshop
+    journal.enter("searching")
+    shop.observer.phase("Searching")
+    if not run.checkpoint_folder.exists():
+        TrialLoop(run, proposer).go()
+    run.database.set_facts(steps=shop.crew.steps)
+
+    journal.enter("training")
+    model, curve = _final_model(run, proposer, journal.seconds_of("searching"))
+
+    journal.enter("testing")
+    if model:
+        try:
+            facts = deliver(shop, model, run.path / "model", run.path / ONNX_FILE)
+        except JobFailed as failure:
+            raise SearchError(f"testing the model failed: {failure}") from None
+        run.database.set_facts(**facts, final_curve=curve)
+    from archfront.report.page import REPORT_FILE, write_report  # slow to import, so not before the run exists
+
+    journal.write()
+    write_report(run, run.path / REPORT_FILE)
+    run.database.set_facts(finished=True)
+    shutil.rmtree(run.checkpoint_folder, ignore_errors=True)
 
 
 def settings_of(goal: Goal, preset: Preset, budget: float) -> dict[str, Any]:
@@ -95,8 +111,6 @@ def _planned(run: Run, order: Order, shop: Workshop, resumed: bool) -> Proposer:
         if preset.epochs is None
         else CountedProposer(shop, preset, goal, past, may_shorten=order.epochs is None)
     )
-    if past and past.extended:
-        shutil.rmtree(run.checkpoint_folder, ignore_errors=True)
     machine = {
         "workers": [{"device": worker.label, "threads": worker.seat.threads} for worker in shop.crew.workers],
         "bfloat16": shop.crew.seat.bfloat16,
@@ -157,6 +171,8 @@ def _final_model(run: Run, proposer: Proposer, searched: float) -> tuple[SavedMo
                 return final
             remark(f"Too little time is left to train a better one, so {instead}.")
         except JobFailed as failure:
+            if (run.checkpoint_folder / DESCRIPTION).exists() and not failure.diverged:
+                raise SearchError(f"the final training failed ({failure}). Its checkpoint is kept") from None
             remark(f"The final training failed ({failure}), so {instead}.")
         if stays:
             return None, None

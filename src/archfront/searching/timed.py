@@ -9,7 +9,7 @@ from archfront.runs.database import Trial
 from archfront.searching import scaling
 from archfront.searching.designs import Design
 from archfront.searching.presets import Preset
-from archfront.searching.proposers import Exact, Proposer
+from archfront.searching.proposers import Proposer
 
 RUNGS = 3  # the longest trial doubles at each
 FINAL_SHARE = 0.3, 0.78  # the least and the most
@@ -54,9 +54,6 @@ class TimedProposer(Proposer):
 
     def still_fits(self, config: Config) -> bool:
         return 0.8 * config["seconds"] - 0.2 <= self.seconds_left
-
-    def exact(self) -> Exact:
-        return super().exact() | {"time": lambda config: config["seconds"] * self.workshop.crew.scale}
 
     def guesses(self, ranked: Sequence[Trial]) -> Iterator[Config]:
         return (guess | {"seconds": self._ceiling} for guess in self._queue)
@@ -104,7 +101,8 @@ class TimedProposer(Proposer):
         needed = 2 * one_trial + max(1, min(epoch, LEAST_USEFUL_IMAGES * image) / speedup)
         if left < needed:
             cause = f"after starting and reading, the least training takes {needed:.0f}s"
-            self.make_room(needed - left, cause)
+            if not (past and past.model_seconds):
+                self.make_room(needed - left, cause)
             left = needed
 
         if left == math.inf:

@@ -51,7 +51,7 @@ class TrialLoop:
         self._waiting = deque(Waiting(t.config, t.number) for t in earlier if t.state not in ("complete", "failed"))
         self._running: dict[Future[Outcome], Running] = {}
         self._losses: Counter[int] = Counter()
-        self._alike: list[str] = []
+        self._streaks: dict[Worker | None, tuple[str, int]] = {}  # of failures; under None, all workers' together
         self._stalled = self._given_up = False
         self._tidy()
 
@@ -135,7 +135,7 @@ class TrialLoop:
         self.proposer.record(trial)
         self._tidy()
         self.shop.observer.tried(trial, len(self.finished), self.run.front_of(self.finished), self.run.objectives)
-        self._count_alike(trial)
+        self._judge(trial, running.worker)
 
     def _measured(self, trial: Trial, design: Design, speed: float, outcome: Outcome) -> Trial:
         (graph, recipe), goal, crew = design, self.proposer.goal, self.shop.crew
@@ -161,10 +161,24 @@ class TrialLoop:
         self.finished.sort(key=lambda trial: trial.number)  # ties must fall as they do for a reader of the run
         self.run.keep_weights_of(self.run.worth_keeping(self.finished))
 
-    def _count_alike(self, trial: Trial) -> None:
-        cause = re.sub(r"[-\d.]+|nan|inf", "", trial.reason or "") if trial.state == "failed" else None
-        self._alike = [] if cause is None else [*self._alike, cause] if cause in self._alike else [cause]
-        if cause and len(self._alike) >= (MOST_DIVERGED if cause.startswith("Diverged") else MOST_ALIKE):
-            if not self._given_up:
-                self.shop.observer.remark(f"{len(self._alike)} trials in a row failed alike, so the search ends here.")
+    def _judge(self, trial: Trial, worker: Worker) -> None:
+        """Bench a worker whose trials keep failing alike, and give up if everyone's do."""
+        crew, failure = self.shop.crew, JobFailed(trial.reason)
+        if trial.state != "failed":
+            self._streaks.pop(worker, None)
+            self._streaks.pop(None, None)
+            return
+        cause = re.sub(r"[-\d.]+|nan|inf", "", str(failure))
+        for key in (worker, None):
+            earlier, count = self._streaks.get(key, (cause, 0))
+            self._streaks[key] = cause, count + 1 if earlier == cause else 1
+        own, common = self._streaks[worker][1], self._streaks[None][1]
+        if failure.diverged:
+            hopeless = common >= MOST_DIVERGED
+        else:
+            hopeless = common >= MOST_ALIKE and all(each in self._streaks for each in crew.workers)
+            if own >= MOST_ALIKE and not hopeless and worker in crew.workers and len(crew.workers) > 1:
+                crew.bench(worker, str(failure))
+        if hopeless and not self._given_up:
+            self.shop.observer.remark(f"{common} trials in a row failed alike, so the search ends here.")
             self._given_up = True

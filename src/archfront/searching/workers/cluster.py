@@ -29,9 +29,12 @@ CHUNK_BYTES = 2**24
 
 
 class Cluster:
-    def __init__(self, where: Any, folder: Path, device: str, count: int | None, remark: Callable[[str], None]) -> None:
+    def __init__(
+        self, where: Any, folder: Path, device: str, count: int | None, run: str | None, remark: Callable[[str], None]
+    ) -> None:
         """`where` is a client, which stays open, or an address. `count` is the workers for each Dask worker."""
         self.folder, self.device, self.count, self.remark = folder, device, count, remark
+        self.owner = remote.Owner(run or str(folder), str(folder))
         self._own_client = not isinstance(where, distributed.Client)
         try:
             self.client = (
@@ -59,6 +62,11 @@ class Cluster:
         if machines and all(machine.fault for machine in machines):
             raise machines[0].fault or AssertionError()
         return any(not machine.gone.is_set() for machine in machines)
+
+    @property
+    def settled(self) -> bool:
+        """Whether there are machines, and none of them is still starting."""
+        return 0 < len(self.hosts()) == sum(not each.gone.is_set() for each in self._machines.values())
 
     def hosts(self) -> list["RemoteMachine"]:
         return [each for each in self._machines.values() if each.seats and not each.gone.is_set()]
@@ -106,6 +114,9 @@ class RemoteMachine:
                 kind, content = self._call("next_message", number)
                 if kind == "result":
                     return content
+                if kind == "error" and isinstance(content, OSError):  # its disk, which is no fault of the job
+                    self._dismiss(SearchError(content))
+                    raise Lost(str(content))
                 if kind == "error":
                     raise content
                 if kind == "note" and on_note:
@@ -124,7 +135,9 @@ class RemoteMachine:
     def _attend(self) -> None:
         cluster = self._cluster
         try:
-            self.name, self._folder = self._call("open", cluster.device, cluster.count, version("archfront"))
+            self.name, self._folder = self._call(
+                "open", cluster.owner, cluster.device, cluster.count, version("archfront")
+            )
             in_thread(self._keep_alive)
             self.seats = self._call("settle", seconds=STARTING.seconds)
         except Lost:

@@ -19,6 +19,10 @@ PREDICTED_AT_ONCE = 1024  # images, between two signs of life
 class JobFailed(Exception):
     """The job raised, or took its process down. The worker is ready for the next."""
 
+    @property
+    def diverged(self) -> bool:
+        return str(self).startswith("Diverged")
+
 
 class Died(JobFailed):
     """The process ended or hung. That need not be the job's fault."""

@@ -76,7 +76,7 @@ class WorkerProcess:
                 watchdog.heard = time.monotonic()
                 kind, content = pickle.load(process.stdout)
             # After some errors a CUDA context refuses all further work.
-            fit_for_more = kind != "failure" or device == "cpu" or content.startswith("Diverged")
+            fit_for_more = kind != "failure" or device == "cpu" or JobFailed(content).diverged
         except (EOFError, pickle.UnpicklingError):
             process.kill()
             raise watchdog.verdict or Died(f"its process ended with status {process.wait()}") from None

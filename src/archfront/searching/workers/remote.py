@@ -21,7 +21,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from archfront.data.scratch import scratch_folder
 from archfront.errors import InputError, SearchError
@@ -32,6 +32,11 @@ LEASE_SECONDS = 20
 POLL_SECONDS = 5
 
 _sessions: dict[str, "Session"] = {}  # they must outlast the calls
+
+
+class Owner(NamedTuple):
+    run: str
+    sitting: str
 
 
 async def archfront_call(request: bytes, dask_worker: Any) -> bytes:
@@ -66,13 +71,18 @@ def in_thread(function: Callable[[], Any]) -> Future[Any]:
     return future
 
 
-def _open(token: str, dask_worker: Any, device: str, count: int | None, wanted_version: str) -> tuple[str, Path]:
+def _open(
+    token: str, dask_worker: Any, owner: Owner, device: str, count: int | None, wanted_version: str
+) -> tuple[str, Path]:
     """Gives the machine's name and the session's folder."""
     if (own := version("archfront")) != wanted_version:
         raise InputError(f"it has archfront {own}: install {wanted_version} there")
     logging.getLogger("distributed.worker").addFilter(_is_worth_logging)
+    for other in list(_sessions.values()):
+        if other.owner.run == owner.run and other.owner != owner:  # it was killed, and its trials still hold the GPU
+            other.close()
     cores = min(dask_worker.state.nthreads, usable_cores())
-    session = _sessions[token] = Session(device, count, cores, dask_worker.memory_manager.memory_limit)
+    session = _sessions[token] = Session(owner, device, count, cores, dask_worker.memory_manager.memory_limit)
     in_thread(lambda: _hold(token, session))
     return socket.gethostname(), session.folder
 
@@ -89,8 +99,8 @@ def _hold(token: str, session: "Session") -> None:
 
 
 class Session:
-    def __init__(self, device: str, count: int | None, cores: int, memory: int | None) -> None:
-        self.heard, self.ended = time.monotonic(), threading.Event()
+    def __init__(self, owner: Owner, device: str, count: int | None, cores: int, memory: int | None) -> None:
+        self.owner, self.heard, self.ended = owner, time.monotonic(), threading.Event()
         self._messages: dict[int, queue.SimpleQueue[tuple[str, Any]]] = defaultdict(queue.SimpleQueue)
         self._closing = threading.Lock()
         with ExitStack() as stack:
