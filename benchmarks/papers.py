@@ -34,7 +34,7 @@ def blocks(signs: Path, out: Path) -> None:
     for name, greedy in {"top-10": [], "greedy": ["--greedy"]}.items():
         archfront("ensemble", out / "blocks", *greedy, "--out", out / name)
         print(f"{name} ensemble: {json.loads(archfront('evaluate', out / name, 'digits', '--json'))['accuracy']:.2%}")
-    archfront("train", out / "blocks", "--data", signs, "--budget", "100s", "--out", out / "moved")
+    archfront("train", out / "blocks", "--data", signs, "--image-size", 16, "--epochs", 15, "--out", out / "moved")
     report("the best block, moved to the signs", out / "moved")
 
 

@@ -29,13 +29,15 @@ def stored() -> list[dict[str, str]]:
     return list(csv.DictReader(RESULTS.read_text().splitlines()))
 
 
-def suggested(trial: Any, space: Space) -> Config:
+def suggested(trial: Any, space: Space, relaxed: bool) -> Config:
     config: Config = {}
     for name, p in space.parameters.items():
         wanted = {parent: [values] if isinstance(values, str) else values for parent, values in (p.when or {}).items()}
         if all(config.get(parent) in values for parent, values in wanted.items()):
             if isinstance(p, Choice):
                 config[name] = trial.suggest_categorical(name, p.options)
+            elif relaxed and isinstance(p, Integer):
+                config[name] = p.nearest(trial.suggest_float(name, p.low - 0.5, p.high + 0.5, log=p.log))
             else:
                 suggest = trial.suggest_int if isinstance(p, Integer) else trial.suggest_float
                 config[name] = suggest(name, p.low, p.high, log=p.log)
@@ -48,10 +50,12 @@ def history_of(problem: Problem, sampler: str, evaluations: int, seed: int) -> l
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     directions = ["minimize"] * problem.box.shape[1]
     study = optuna.create_study(directions=directions, sampler=getattr(optuna.samplers, sampler)(seed=seed))
+    # The GP searches integers one by one, which takes half a minute a proposal among forty. There it gets reals.
+    relaxed = sampler == "GPSampler" and len(problem.space.columns(Integer)) > 20
     history, rng = [], np.random.default_rng(seed)
     for _ in range(evaluations):
         trial = study.ask()
-        history.append(problem.function(suggested(trial, problem.space)))
+        history.append(problem.function(suggested(trial, problem.space, relaxed)))
         # Its samplers ignore a trial marked as failed, and then return to that place for ever. So it gets a bad result.
         study.tell(trial, problem.observed(history[-1], rng) or problem.box[1].tolist())
     return history

@@ -88,6 +88,12 @@ def test_pure_noise_gets_no_rule():
     assert not [rule for seed in range(20) for rule in generated(seed, lambda config: 0, 20 + 5 * seed).rules]
 
 
+def test_an_effect_within_a_narrow_range_gets_its_rule():
+    betas = np.random.default_rng(0).uniform(0.999, 0.99999, 100)
+    values = [(0.2 + 0.5 * (beta > 0.9995) + beta * 1e7 % 1 / 10, 1) for beta in betas]
+    assert analysed([record_of(values, [{"beta": beta} for beta in betas])])[0].rules[0].advice.startswith("Keep beta")
+
+
 def test_too_few_trials_get_no_rule_however_strong_the_effect():
     assert not generated(0, lambda config: 10 * config["rate"], 19).rules
 
