@@ -89,7 +89,7 @@ def test_pure_noise_gets_no_rule():
 
 
 def test_an_effect_within_a_narrow_range_gets_its_rule():
-    betas = np.random.default_rng(0).uniform(0.999, 0.99999, 100)
+    betas = np.random.default_rng(0).uniform(0.999, 0.99999, 100).tolist()
     values = [(0.2 + 0.5 * (beta > 0.9995) + beta * 1e7 % 1 / 10, 1) for beta in betas]
     assert analysed([record_of(values, [{"beta": beta} for beta in betas])])[0].rules[0].advice.startswith("Keep beta")
 

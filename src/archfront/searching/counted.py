@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from archfront.searching.workshop import Workshop
 AIMED_TRIALS = 50  # under a budget
 LEAST_SHORTENED_STEPS = 200
 SAMPLED_NETWORKS = 100
+MOST_GROWTH = 10  # without a budget, in `auto`: of a network's size over the first one's or the best one's
 SAFETY = 1.2  # the pace is a prediction
 
 
@@ -31,6 +33,7 @@ class CountedProposer(Proposer):
         shop, preset, past = self.workshop, self.preset, self.past
         self._allowance, self._closing, self._shortened = math.inf, 0.0, None
         self._queue, plan = iter(self.sound_designs(start)), past and past.plan
+        self._first = self._leader = self.task.design(start).graph
         if budgeted := shop.clock.budget < math.inf:
             trials = min((self.goal.trials or math.inf) - self.first_trial, AIMED_TRIALS)
             # Trials come out shorter than their allowance, on average by about a quarter.
@@ -63,7 +66,8 @@ class CountedProposer(Proposer):
 
     def has_time(self, ranked: Sequence[Trial]) -> bool:
         if ranked:
-            self._closing = self.workshop.closing_seconds(self.task.design(ranked[0].config))
+            best = self.task.design(ranked[0].config)
+            self._leader, self._closing = best.graph, self.workshop.closing_seconds(best)
         enough = 0.1 * min(self._allowance, self.search_seconds)
         return self.workshop.clock.left == math.inf or self.workshop.clock.left - self._closing > enough
 
@@ -74,7 +78,11 @@ class CountedProposer(Proposer):
         design = self.task.design(config)
         seconds = self._seconds(design)
         by_deadline = SAFETY * seconds / max(self.within(design), 1e-3)
-        return self.gate.excess(design, seconds / self._allowance, by_deadline, seconds / self.gate.most("time"))
+        ratios = [seconds / self._allowance, by_deadline, seconds / self.gate.most("time")]
+        if self.preset.file.family == "auto" and self._allowance == math.inf:  # its largest would take days
+            for size in (attrgetter("macs"), attrgetter("parameters")):
+                ratios.append(size(design.graph) / (MOST_GROWTH * max(size(self._first), size(self._leader))))
+        return self.gate.excess(design, *ratios)
 
     def within(self, design: Design) -> float:
         shop = self.workshop
