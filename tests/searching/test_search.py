@@ -8,7 +8,9 @@ from pictures import stripes, textures
 
 import archfront
 from archfront.model.saved import SavedModel
+from archfront.runs.database import Trial
 from archfront.runs.run import Run
+from archfront.searching.scaling import basis
 
 DATA = stripes(120, (16, 16, 3))
 
@@ -112,3 +114,12 @@ def test_the_final_model_gets_the_flips_that_keep_the_label_and_no_other(tmp_pat
     images = textures(400, (16, 16, 1)) // 2 + np.array([ramp, ramp[::-1]] * 200)  # lit from below or from above
     config = search(tmp_path, (images.astype(np.uint8), np.arange(400) % 2), trials=1).model["config"]
     assert (config["horizontal_flip"], config["vertical_flip"]) == (True, False)
+
+
+@pytest.mark.parametrize(("lead", "epochs", "chosen"), [(0.01, 0.3, 1), (0.05, 0.3, 0), (0.01, 5, 0)])
+def test_a_narrow_win_within_the_first_epoch_does_not_unseat_the_sound_design(lead, epochs, chosen):
+    ranked = [
+        Trial(number, "complete", {"width": width, "seconds": 8}, {"error": error, "cross_entropy": 1}, epochs=epochs)
+        for number, (width, error) in enumerate([(5, 0.3), (16, 0.3 + lead)])
+    ]
+    assert basis(ranked, {"width": 16}, ["error"], 2000).number == chosen

@@ -10,6 +10,8 @@ from typing import Any
 
 from archfront.networks.auto import SMALLEST_HALVED_SIDE
 from archfront.optimize import Config
+from archfront.runs.database import Trial
+from archfront.runs.measures import quality
 
 # The best width is about the largest that still gets through this many images, within these bounds on the epochs.
 SETTLED_IMAGES, SETTLED_EPOCHS, MOST_SETTLED_EPOCHS = 300_000, 6, 60
@@ -50,6 +52,17 @@ def sound_design(side: int, images: int) -> Config:
         "horizontal_flip": False,
         "vertical_flip": False,
     }
+
+
+def basis(ranked: Sequence[Trial], start: Config, objectives: list[str], scored: int) -> Trial:
+    """The trial to scale up: the best, unless the sound first design is within its noise on `scored` images.
+
+    A narrow win in a fraction of an epoch goes to what learns fastest at first, and says nothing of the end.
+    """
+    best, error = ranked[0], quality(ranked[0].values, objectives)[0]
+    within = error + 2 * math.sqrt(error * (1 - error) / scored)
+    sound = (t for t in ranked if t.config | start == t.config and quality(t.values, objectives)[0] <= within)
+    return next(sound, best) if (best.epochs or 0) < 1 else best
 
 
 def growth_for(time_factor: float, epochs_unchanged: float, images: int) -> float:

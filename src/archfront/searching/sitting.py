@@ -145,10 +145,11 @@ def _adapted(order: Order, goal: Goal, dataset: Dataset) -> Preset:
     return preset
 
 
-def _best_trial(run: Run) -> Trial:
+def _best_trial(run: Run, proposer: Proposer) -> Trial:
     trials = run.trials
     if ranked := run.ranked(trials):
-        return ranked[0]
+        allowed = list(filter(run.allows, ranked))
+        return proposer.basis(allowed) if allowed and isinstance(proposer, TimedProposer) else ranked[0]
     if not (reasons := Counter(trial.reason for trial in trials if trial.state == "failed")):
         raise SearchError("no network could finish in the time left: give a larger --budget")
     reason, count = reasons.most_common(1)[0]
@@ -159,7 +160,7 @@ def _best_trial(run: Run) -> Trial:
 
 def _final_model(run: Run, proposer: Proposer, searched: float) -> tuple[SavedModel | None, list[Any] | None]:
     """The model to deliver and its learning curve. None where the one that the run has is to stay."""
-    best, remark = _best_trial(run), proposer.workshop.observer.remark
+    best, remark = _best_trial(run, proposer), proposer.workshop.observer.remark
     if not run.allows(best):
         remark("No trial met the limits, so the final model comes from the one with the lowest error.")
     model = SavedModel.load(run.trial_folder(best.number))

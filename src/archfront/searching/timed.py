@@ -6,6 +6,7 @@ from typing import Any
 
 from archfront.optimize import Config, Real
 from archfront.runs.database import Trial
+from archfront.runs.run import KEPT_BEST
 from archfront.searching import scaling
 from archfront.searching.designs import Design
 from archfront.searching.presets import Preset
@@ -67,6 +68,9 @@ class TimedProposer(Proposer):
 
     def within(self, design: Design) -> float:
         return min(2 * self.longest + 10, max(self.workshop.clock.left / 2, self.shortest))
+
+    def basis(self, ranked: Sequence[Trial]) -> Trial:
+        return scaling.basis(ranked[:KEPT_BEST], self._start, self.goal.objectives, self.workshop.staged.scored)
 
     def scaled(self, trial: Trial, seconds: float, flips: Sequence[str] = ()) -> Config:
         """The trial's design, sized and regularised for `seconds` of one trial worker's time."""
