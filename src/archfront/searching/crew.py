@@ -14,7 +14,7 @@ from archfront.searching.costs import Pace, work
 from archfront.searching.designs import Design, Task
 from archfront.searching.observer import Observer
 from archfront.searching.workers.jobs import Died, Job, JobFailed, Probe, Time, Watch
-from archfront.searching.workers.machine import ATTEMPTS, Host, Machine, Worker, usable_cores
+from archfront.searching.workers.machine import ATTEMPTS, Host, Machine, Seat, Worker, usable_cores
 from archfront.searching.workers.process import OnNote
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Crew:
     """All times are planned for the first worker that is ready, the home worker."""
 
     pace: Pace
-    home: Worker
+    seat: Seat  # the home worker's
 
     def __init__(self, place: "Machine | Cluster", clock: Clock, observer: Observer, steps: dict[str, float]) -> None:
         """`steps` has the seconds of a typical training step on each kind of worker that the run has met.
@@ -57,8 +57,8 @@ class Crew:
             self._place.settle()
 
         def timed() -> None:
-            self.home = self.wait()[0]
-            self.seat, self.pace = self.home.seat, _calibrated(self.home)
+            home = self.wait()[0]
+            self.seat, self.pace = home.seat, _calibrated(home)
 
         try:
             _insisting(timed)

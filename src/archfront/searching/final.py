@@ -62,13 +62,13 @@ def train_final(
         period = float(np.clip(seconds / CHECKPOINTS, *CHECKPOINT_SECONDS))
         job = Train(design, shop.staged, proposer.goal.seed, within, validate=False, watched=True, start=start)
         outcome = train_lasting(shop, replace(job, checkpoint_seconds=period), keep, shop.observer.learned)
-        keep(start := Checkpoint(outcome.weights, 1, outcome.curve))
+        keep(start := Checkpoint(outcome.weights, outcome.curve, 1))
     about = {"config": config | {"seconds": start.seconds}, "epochs": start.epochs, "seconds": start.seconds}
     return replace(model, weights=start.weights, about=model.about | about | {"retrained": True}), start.curve
 
 
 def _checkpoint_in(model: SavedModel) -> Checkpoint:
-    return Checkpoint(model.weights, model.about["progress"], [CurvePoint(*point) for point in model.about["curve"]])
+    return Checkpoint(model.weights, [CurvePoint(*point) for point in model.about["curve"]], model.about["progress"])
 
 
 def _scaled(proposer: TimedProposer, best: Trial, model: SavedModel, most: float) -> Config:

@@ -24,7 +24,7 @@ from archfront.searching.origins import Origin
 from archfront.searching.timed import LEAST_STEPS
 from archfront.searching.workers.jobs import JobFailed, Train
 from archfront.searching.workshop import Workshop, opened
-from archfront.training.outcome import Checkpoint, CurvePoint, Outcome
+from archfront.training.outcome import CurvePoint, Trained
 
 CURVE_FILE = "curve.csv"
 
@@ -50,7 +50,7 @@ def train_fully(
         about = {"trial": origin.trial, "family": origin.family, "config": config}
         curve: list[CurvePoint] = []
 
-        def keep(state: Checkpoint | Outcome) -> SavedModel:
+        def keep(state: Trained) -> SavedModel:
             model = shop.model(design.graph, state.weights, **about, epochs=state.epochs, seconds=state.seconds)
             model.save(folder)
             return model

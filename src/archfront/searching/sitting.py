@@ -102,10 +102,11 @@ def _planned(run: Run, order: Order, shop: Workshop, resumed: bool) -> Proposer:
     goal, dataset, fact = order.goal, shop.dataset, run.database.fact
     if order.may_balance and "error" in goal.objectives and dataset.imbalance >= UNEQUAL:
         goal = replace(goal, objectives=["balanced_error" if name == "error" else name for name in goal.objectives])
-    shop.trials = len(run.trials)
+    earlier = run.trials
+    shop.trials = len(earlier)
     preset, model = _adapted(order, goal, dataset), run.model
     model_seconds = model["seconds"] if model and model["retrained"] else 0
-    past = Past(run.trials, fact("plan"), bool(fact("extended")), model_seconds) if resumed else None
+    past = Past(earlier, fact("plan"), bool(fact("extended")), model_seconds) if resumed else None
     proposer = (
         TimedProposer(shop, preset, goal, past)
         if preset.epochs is None

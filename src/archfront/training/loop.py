@@ -87,13 +87,13 @@ def train(
 
     began = clock()
     seconds = max(recipe.seconds - (began - called), 1e-3) if recipe.seconds else math.inf
-    earlier = start or Checkpoint({}, 0, [CurvePoint(0, 0, math.nan, None)])
+    earlier = start or Checkpoint({}, [CurvePoint(0, 0, math.nan, None)], 0)
     curve, progress, steps = earlier.curve[:-1], earlier.progress, round(earlier.epochs * count / size)
     losses, first_step, noted, paused, note = torch.zeros((), device=device), steps, steps, 0.0, None
 
     def checkpoint() -> Checkpoint:
         now = CurvePoint(earlier.seconds + clock() - began, epoch, float(losses) / (steps - noted), None)
-        return Checkpoint(network.weights(), min(progress, 0.999), [*curve, now])
+        return Checkpoint(network.weights(), [*curve, now], min(progress, 0.999))
 
     network.train()
     for rows in _batches(training.targets, size, recipe.balance):

@@ -20,11 +20,9 @@ class CurvePoint(NamedTuple):
     validation_error: float | None
 
 
-class Checkpoint(NamedTuple):
-    """Enough to go on from. The optimiser's moments are not kept: they form again within a few steps."""
-
+@dataclass(frozen=True)
+class Trained:
     weights: Weights
-    progress: float  # of the schedule, from 0 to 1
     curve: list[CurvePoint]  # up to this moment
 
     @property
@@ -37,18 +35,15 @@ class Checkpoint(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
-    weights: Weights
-    curve: list[CurvePoint]
+class Checkpoint(Trained):
+    """Enough to go on from. The optimiser's moments are not kept: they form again within a few steps."""
+
+    progress: float  # of the schedule, from 0 to 1
+
+
+@dataclass(frozen=True)
+class Outcome(Trained):
     steps: int
     step_seconds: float  # the mean, without set-up and validation
     validation: NDArray[np.float32] | None  # probabilities under `weights`
     note: str | None = None  # why it ended early
-
-    @property
-    def seconds(self) -> float:
-        return self.curve[-1].seconds
-
-    @property
-    def epochs(self) -> float:
-        return self.curve[-1].epochs
