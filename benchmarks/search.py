@@ -3,9 +3,11 @@
 import json
 import sys
 from collections import Counter
+from typing import Any
 
-from watched import watched
+from watched import Watched, watched
 
+from archfront.model.saved import SavedModel
 from archfront.runs.run import Run
 
 
@@ -17,20 +19,37 @@ def waiting_share(run: Run) -> float:
     return waiting / (waiting + sum(ends) - sum(starts))
 
 
-def measured_search(out: object, *arguments: object) -> dict[str, object]:
-    result = watched("-m", "archfront", "search", *arguments, "--out", out)
-    run = Run(str(out))
-    model = run.model
-    assert model is not None
+def training_seconds(run: Run) -> float:
+    """Of the whole machine, in training steps."""
+    assert run.model is not None
+    trials = sum(trial.curve[-1][0] for trial in run.trials if trial.curve)
+    return trials / len(run.settings["workers"]) + run.model["seconds"] * run.model["retrained"]
+
+
+def summary(model: dict[str, Any], result: Watched) -> dict[str, object]:
     return {
         "error": round(1 - model["test_accuracy"], 4),
         "balanced_error": round(1 - model["test"]["balanced_accuracy"], 4),
         "seconds": round(result.seconds, 1),
         "peak_gib": round(result.peak_gib, 2),
-        "waiting_share": round(waiting_share(run), 4),
-        "trials": Counter(trial.state for trial in run.trials),
         **{name: model[name] for name in ("parameters", "epochs", "input", "latency")},
     }
+
+
+def measured_search(out: object, *arguments: object) -> dict[str, object]:
+    result = watched("-m", "archfront", "search", *arguments, "--out", out)
+    run = Run(str(out))
+    assert run.model is not None
+    return summary(run.model, result) | {
+        "waiting_share": round(waiting_share(run), 4),
+        "training_share": round(training_seconds(run) / result.seconds, 3),
+        "trials": Counter(trial.state for trial in run.trials),
+    }
+
+
+def measured_model(out: object, *arguments: object) -> dict[str, object]:
+    result = watched("-m", "archfront", "train", *arguments, "--out", out)
+    return summary(SavedModel.load(str(out)).about, result)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -61,6 +62,16 @@ def test_onnx_agrees_with_predict_for_every_builder(family, data):
 )
 def test_onnx_agrees_with_predict_for_every_merge_operation_and_activation(family, settings):
     assert_agreement(saved(build(family, random_config(family, **settings), IMAGE, 4)))
+
+
+@given(graph=graphs("auto"))
+def test_averaging_over_the_mirror_image_is_in_the_file_and_counts_as_work(graph, tmp_path_factory):
+    plain = saved(graph)
+    replace(plain, graph=graph.with_mirror()).save(folder := tmp_path_factory.mktemp("model"))
+    mirrored, images = SavedModel.load(folder), textures(5, graph.image, seed=1)
+    both = np.sqrt(Model(plain).predict_proba(images) * Model(plain).predict_proba(images[:, :, ::-1]))
+    np.testing.assert_allclose(assert_agreement(mirrored), both / both.sum(1, keepdims=True), atol=1e-3)
+    assert (mirrored.graph.macs, mirrored.graph.parameters) == (2 * graph.macs, graph.parameters)
 
 
 def test_batch_normalisation_is_folded_away(run):

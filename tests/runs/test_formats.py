@@ -10,6 +10,8 @@ import pytest
 from commands import as_json, command
 
 import archfront
+from archfront.model.saved import SavedModel
+from archfront.networks.families import build
 from archfront.runs.run import Run
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/format-1"
@@ -26,6 +28,12 @@ def test_a_model_of_format_1_predicts_as_it_did(stored):
     session = onnxruntime.InferenceSession(stored.path / "model.onnx")
     for probabilities in (archfront.load(stored).predict_proba(IMAGES), session.run(None, {"images": IMAGES})[0]):
         np.testing.assert_allclose(probabilities, EXPECTED["probabilities"], atol=1e-4)
+
+
+def test_a_design_of_format_1_builds_the_network_that_it_did(stored):
+    for folder in [stored.path / "model", *(stored.path / "trials").iterdir()]:
+        model = SavedModel.load(folder)
+        assert build("auto", model.about["config"], model.graph.image, len(model.classes)).nodes == model.graph.nodes
 
 
 def test_a_run_of_format_1_can_be_shown_reported_and_extended(stored):

@@ -8,9 +8,7 @@ from pictures import stripes, textures
 
 import archfront
 from archfront.model.saved import SavedModel
-from archfront.runs.database import Trial
 from archfront.runs.run import Run
-from archfront.searching.scaling import basis
 
 DATA = stripes(120, (16, 16, 3))
 
@@ -112,14 +110,22 @@ def test_unequal_classes_switch_to_balanced_error_and_no_flip_holds(tmp_path):
 def test_the_final_model_gets_the_flips_that_keep_the_label_and_no_other(tmp_path):
     ramp = np.linspace(0, 120, 16)[:, None, None] * np.ones((16, 16, 1))
     images = textures(400, (16, 16, 1)) // 2 + np.array([ramp, ramp[::-1]] * 200)  # lit from below or from above
-    config = search(tmp_path, (images.astype(np.uint8), np.arange(400) % 2), trials=1).model["config"]
-    assert (config["horizontal_flip"], config["vertical_flip"]) == (True, False)
+    run = search(tmp_path, (images.astype(np.uint8), np.arange(400) % 2), trials=1)
+    assert (run.model["config"]["horizontal_flip"], run.model["config"]["vertical_flip"]) == (True, False)
+    model, others = archfront.load(run), textures(5, (16, 16, 1), seed=1)
+    np.testing.assert_allclose(model.predict_proba(others), model.predict_proba(others[:, :, ::-1]), atol=1e-5)
 
 
-@pytest.mark.parametrize(("lead", "epochs", "chosen"), [(0.01, 0.3, 1), (0.05, 0.3, 0), (0.01, 5, 0)])
-def test_a_narrow_win_within_the_first_epoch_does_not_unseat_the_sound_design(lead, epochs, chosen):
-    ranked = [
-        Trial(number, "complete", {"width": width, "seconds": 8}, {"error": error, "cross_entropy": 1}, epochs=epochs)
-        for number, (width, error) in enumerate([(5, 0.3), (16, 0.3 + lead)])
-    ]
-    assert basis(ranked, {"width": 16}, ["error"], 2000).number == chosen
+def test_classes_that_are_each_other_s_mirror_image_are_never_mirrored(tmp_path):
+    ramp = np.linspace(0, 120, 16)[None, :, None] * np.ones((16, 16, 1))
+    images = textures(400, (16, 16, 1)) // 2 + np.array([ramp, ramp[:, ::-1]] * 200)  # lit from the right or the left
+    model = search(tmp_path, (images.astype(np.uint8), np.arange(400) % 2), trials=6).model
+    assert (model["config"]["horizontal_flip"], model["mirrored"]) == (False, False)
+    assert model["test_accuracy"] > 0.9
+
+
+def test_a_user_who_weighs_the_work_of_a_prediction_does_not_get_it_doubled(tmp_path):
+    ramp = np.linspace(0, 120, 16)[:, None, None] * np.ones((16, 16, 1))
+    images = textures(400, (16, 16, 1)) // 2 + np.array([ramp, ramp[::-1]] * 200)
+    model = search(tmp_path, (images.astype(np.uint8), np.arange(400) % 2), trials=1, objectives="error,macs").model
+    assert (model["config"]["horizontal_flip"], model["mirrored"]) == (True, False)

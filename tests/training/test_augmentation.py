@@ -89,3 +89,15 @@ def test_cutout_hides_one_box():
     hidden = (np.abs(augmented(cutout=0.5) - IMAGE) > 1e-3).any(3).sum((1, 2))
     assert hidden.min() > 0
     assert hidden.max() == 6 * 7
+
+
+def test_lighting_changes_each_image_in_its_own_way_and_moves_no_pixel():
+    batch = augmented(lighting=1)
+    assert batch.mean((1, 2, 3)).std() > 20
+    assert 0 <= batch.min() < batch.max() <= 255
+    order = IMAGE[0, ..., 0].argsort(axis=None)
+    assert (np.diff(batch[..., 0].reshape(len(batch), -1)[:, order]) >= -1e-3).all()
+
+
+def test_a_warp_is_a_turn_and_a_zoom():
+    np.testing.assert_array_equal(augmented(warp=0.5), augmented(rotation_range=10, zoom_range=0.15))

@@ -36,7 +36,17 @@ def samples(seed, device="cpu", count=96):
 @pytest.mark.parametrize("device", DEVICES)
 def test_it_learns_under_every_kind_of_augmentation(device):
     recipe = replace(RECIPE, shift=0.1, cutout=0.2, horizontal_flip=True, rotation_range=5, channel_shift_range=0.1)
+    recipe = replace(recipe, warp=0.3, lighting=0.5, calm=0.1, focus=True, balance=True)
     assert train(GRAPH, recipe, samples(0, device), samples(1, device)).curve[-1].validation_error < 0.05
+
+
+def test_a_calm_end_trains_on_the_images_as_they_are():
+    def losses(**settings):
+        return [point.loss for point in train(GRAPH, replace(RECIPE, **settings), samples(0)).curve]
+
+    hidden, calmed = losses(cutout=1, lighting=1), losses(cutout=1, lighting=1, calm=0.5)
+    assert hidden[:10] == calmed[:10]
+    assert calmed[-1] < hidden[-1] / 2
 
 
 def test_it_learns_in_bfloat16(monkeypatch):

@@ -22,10 +22,17 @@ def onnx_model(graph: Graph, weights: Weights | None) -> onnx.ModelProto:
     """Without `weights` the model is only good for timing."""
     writer = _Writer(graph, weights)
     pixels = writer.op("Cast", "images", to=TensorProto.FLOAT)
-    values = [writer.op("Div", writer.op("Transpose", pixels, perm=TO_CHANNELS_FIRST), 255.0)]
+    x = writer.op("Div", writer.op("Transpose", pixels, perm=TO_CHANNELS_FIRST), 255.0)
+    if graph.mirrored:
+        x = writer.op("Concat", x, writer.op("Gather", x, np.arange(graph.image.width)[::-1], axis=3), axis=0)
+    values = [x]
     for number, node in enumerate(graph.nodes[1:], 1):
         values.append(writer.layer(number, *(values[source] for source in node.inputs)))
-    writer.nodes.append(helper.make_node("Softmax", [values[-1]], ["probabilities"], axis=1))
+    logits = values[-1]
+    if graph.mirrored:
+        halves = writer.op("Reshape", logits, np.array([2, -1, graph.shape(-1).channels], np.int64))
+        logits = writer.op("ReduceMean", halves, np.array([0], np.int64), keepdims=0)
+    writer.nodes.append(helper.make_node("Softmax", [logits], ["probabilities"], axis=1))
     images = helper.make_tensor_value_info("images", TensorProto.UINT8, ["N", *graph.image])
     output = helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, ["N", graph.shape(-1).channels])
     return helper.make_model(

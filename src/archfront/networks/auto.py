@@ -7,6 +7,7 @@ from archfront.networks.blocks import PUBLISHED, add_block
 from archfront.networks.graph import Graph
 from archfront.networks.layers import (
     Activation,
+    Add,
     BatchNorm,
     Conv,
     DataNorm,
@@ -51,15 +52,18 @@ def build_auto(config: Mapping[str, Any], image: Shape, classes: int) -> Graph:
 
     node = graph.chain(0, ImageNorm() if config["standardize"] else DataNorm(), whitening_stem(image, config["width"]))
     node = graph.add(activation, skips.point(node))
-    for stack in range(config["stacks"]):
+    for stack in range(0 if config["first_stack"] else 1, config["stacks"]):
         if stack and max(graph.shape(node)[:2]) <= 2:  # Skippy's pruning: nothing is left to reduce
             break
         width = stack_width(config, stack)
-        node = convolved(node, width, halve=stack > 0)
+        node = entry = convolved(node, width, halve=stack > 0)
         for _ in range(config["depth"] - (1 if stack else 2)):  # the stem counts towards the first stack's depth
             if config["body"] == "block":
                 node = skips.point(add_block(graph, node, width, 1, *PUBLISHED[config["block"]]))
             else:
                 node = convolved(node, width)
+        # A dense merge widens the path, and then carries the entry on by itself.
+        if config["body"] == "residual" and node != entry and graph.shape(node) == graph.shape(entry):
+            node = graph.add(Add(), entry, node)
     graph.chain(node, Features(config["pooling"]), Dense(classes))
     return graph

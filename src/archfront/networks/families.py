@@ -75,11 +75,12 @@ class Blocks(Staged):
 class Auto(BaseModel):
     standardize: bool
     stacks: Stages
+    first_stack: bool = True  # without it, the stem stands for the first stack
     depth: Repeats
     width: Size
     growth: Annotated[float, Field(gt=0, le=10)]
     reduction: Literal["max_pool", "stride"]
-    body: Literal["plain", "block"]
+    body: Literal["plain", "residual", "block"]
     block: Literal["cifar10", "cifar100", "svhn", "fer2013"]
     skip_start: NonNegativeInt
     skip_step: NonNegativeInt

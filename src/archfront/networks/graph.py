@@ -1,5 +1,6 @@
 """A network as a list of nodes, with its size, work and memory known before anything is allocated."""
 
+from copy import copy
 from dataclasses import asdict, dataclass
 from math import prod
 from typing import Any
@@ -23,6 +24,12 @@ class Graph:
 
     def __init__(self, image: Shape) -> None:
         self.nodes = [Node(Input(), (), image)]
+        self.mirrored = False  # a prediction averages the logits of the image and of its mirror image
+
+    def with_mirror(self) -> "Graph":
+        graph = copy(self)
+        graph.mirrored = True
+        return graph
 
     def add(self, layer: Layer, *inputs: int) -> int:
         """Append a layer, and return its node's number."""
@@ -49,8 +56,8 @@ class Graph:
 
     @property
     def macs(self) -> int:
-        """Multiply-accumulates for one image."""
-        return sum(node.macs for node in self.nodes)
+        """Multiply-accumulates to predict one image."""
+        return (1 + self.mirrored) * sum(node.macs for node in self.nodes)
 
     @property
     def conv_layers(self) -> int:
@@ -77,7 +84,7 @@ class Graph:
             {"layer": type(node.layer).__name__, "inputs": list(node.inputs), **asdict(node.layer)}
             for node in self.nodes[1:]
         ]
-        return {"input": list(self.image), "layers": layers}
+        return {"input": list(self.image), "layers": layers, "mirrored": self.mirrored}
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "Graph":
@@ -89,4 +96,4 @@ class Graph:
             }
             kind, inputs = kinds[fields.pop("layer")], fields.pop("inputs")
             graph.add(kind(**fields), *inputs)
-        return graph
+        return graph.with_mirror() if content.get("mirrored") else graph

@@ -18,6 +18,7 @@ from archfront.searching.workshop import Workshop
 AIMED_TRIALS = 50  # under a budget
 LEAST_SHORTENED_STEPS = 200
 SAMPLED_NETWORKS = 100
+SOUND_DESIGNS = 5
 MOST_GROWTH = 10  # without a budget, in `auto`: of a network's size over the first one's or the best one's
 SAFETY = 1.2  # the pace is a prediction
 
@@ -32,7 +33,9 @@ class CountedProposer(Proposer):
     def planned(self, start: Config) -> Preset:
         shop, preset, past = self.workshop, self.preset, self.past
         self._allowance, self._closing, self._shortened = math.inf, 0.0, None
-        self._queue, plan = iter(self.sound_designs(start)), past and past.plan
+        sound = [start, *(start | change for change in self.questions(start).values())][:SOUND_DESIGNS]
+        fresh = preset.file.family == "auto" and not (past and past.has_results)
+        self._queue, plan = iter(sound if fresh else ()), past and past.plan
         self._first = self._leader = self.task.design(start).graph
         if budgeted := shop.clock.budget < math.inf:
             trials = min((self.goal.trials or math.inf) - self.first_trial, AIMED_TRIALS)

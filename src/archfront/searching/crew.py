@@ -168,13 +168,14 @@ def _resnet(width: int, batch_size: int, side: int = 16) -> Design:
 
 def _calibrated(worker: Worker) -> Pace:
     """Time one network that is all calls, and one that is all arithmetic."""
+    tiled = worker.seat.device == "cpu" and not worker.seat.bfloat16
 
     def timed(design: Design) -> tuple[list[float], float]:
-        return work(design.graph, design.recipe.batch_size), worker.submit(Time(design), TIMING).result()
+        return work(design.graph, design.recipe.batch_size, tiled), worker.submit(Time(design), TIMING).result()
 
     (calls, *_), idle = timed(_resnet(2, 2))
     (_, *arithmetic), busy = timed(_resnet(32, 32) if worker.seat.device == "cpu" else _resnet(128, 512))
-    return Pace(idle / calls, max(busy - idle, 0.2 * busy) / sum(arithmetic))
+    return Pace(idle / calls, max(busy - idle, 0.2 * busy) / sum(arithmetic), tiled)
 
 
 def _typical_step(pace: Pace) -> float:

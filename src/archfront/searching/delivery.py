@@ -42,6 +42,7 @@ def deliver(shop: Workshop, model: SavedModel, folder: Path, onnx_path: Path) ->
     facts = model.about | {
         "parameters": graph.parameters,
         "macs": graph.macs,
+        "mirrored": graph.mirrored,
         "latency": shop.latency(graph, model.weights),
         "input": list(graph.image),
         "test_accuracy": test["accuracy"],

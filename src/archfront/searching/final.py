@@ -1,9 +1,7 @@
 """The default search's final training: the best design, scaled for the time that is left."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -11,39 +9,39 @@ from archfront.errors import InputError
 from archfront.model.saved import DESCRIPTION, SavedModel
 from archfront.optimize import Config
 from archfront.runs.database import Trial
+from archfront.runs.run import Run
+from archfront.searching import mirrors, scaling
+from archfront.searching.designs import Design
 from archfront.searching.lasting import train_lasting
 from archfront.searching.timed import WORTHY_SHARE, TimedProposer
-from archfront.searching.workers.jobs import Predict, Train
-from archfront.searching.workshop import Workshop
+from archfront.searching.workers.jobs import Train
 from archfront.training.outcome import Checkpoint, CurvePoint
 from archfront.training.recipe import FLIP_AXES
 
-MIRRORED_IMAGES = 1000
-LEAST_SKILL = 0.25  # of the way from guessing to perfect: below it a model says nothing about mirrors
 SPARE_SHARE = 0.005  # of the budget
 CHECKPOINTS, CHECKPOINT_SECONDS = 30, (1, 60)
 
 
 def train_final(
-    proposer: TimedProposer, best: Trial, trial_model: SavedModel, searched: float, folder: Path
+    run: Run, proposer: TimedProposer, best: Trial, searched: float
 ) -> tuple[SavedModel, list[CurvePoint]] | None:
     """None if the time left would add nothing to the best trial, or to the model that the run has.
 
-    `searched` is the seconds that the search took. `folder` takes the checkpoints, and may hold one to go on from.
+    `searched` is the seconds that the search took. It goes on from the run's checkpoint, if there is one.
     """
     shop, earlier = proposer.workshop, proposer.past.model_seconds if proposer.past else 0
     most = min(max(searched, earlier) if shop.clock.budget == math.inf else math.inf, 0.9 * proposer.gate.most("time"))
+    folder, length = run.checkpoint_folder, {"seconds": most if most < math.inf else None}
     if (folder / DESCRIPTION).exists():
         try:
             model = SavedModel.load(folder)
         except InputError as error:
             raise InputError(f"{error}, or remove that folder to begin the final training again") from None
-        start = _checkpoint_in(model)
-        config = model.about["config"]
+        start, config, number = _checkpoint_in(model), model.about["config"], model.about["trial"]
+        design = proposer.task.design(config | length)._replace(graph=model.graph)
     else:
-        model, start = trial_model, None
-        config = _scaled(proposer, best, model, most)
-    design = proposer.task.design(config | {"seconds": most if most < math.inf else None})
+        basis, config = _final_config(run, proposer, most)
+        start, number, design = None, basis.number, _with_mirror(proposer.task.design(config | length), proposer)
     within = (shop.clock.left - shop.closing_seconds(design)) * (1 - SPARE_SHARE)
     seconds = min(most, within)
     if not start and (
@@ -51,7 +49,7 @@ def train_final(
         or seconds < 0.8 * WORTHY_SHARE * earlier
     ):
         return None
-    model = replace(model, graph=design.graph, about={"trial": model.about["trial"], "family": proposer.task.family})
+    model = shop.model(design.graph, {}, trial=number, family=proposer.task.family)
 
     def keep(checkpoint: Checkpoint) -> None:
         about = {"config": config, "progress": checkpoint.progress, "curve": checkpoint.curve}
@@ -71,31 +69,26 @@ def _checkpoint_in(model: SavedModel) -> Checkpoint:
     return Checkpoint(model.weights, [CurvePoint(*point) for point in model.about["curve"]], model.about["progress"])
 
 
-def _scaled(proposer: TimedProposer, best: Trial, model: SavedModel, most: float) -> Config:
-    shop = proposer.workshop
-    open_flips = [name for name in FLIP_AXES if name in proposer.space.parameters and not best.config[name]]
-    flips = list(harmless_flips(shop, model, open_flips))
-    return proposer.scaled(best, max(min(shop.clock.left, most), 0.1) * shop.crew.lone_speedup, flips)
+def _final_config(run: Run, proposer: TimedProposer, most: float) -> tuple[Trial, Config]:
+    """The trial that the final design comes from, and that design."""
+    shop, ranked = proposer.workshop, run.ranked(run.trials)
+    evidence = proposer.evidence(ranked)
+    basis = evidence.basis(ranked[0])
+    config = dict(basis.config)
+    if basis is not ranked[0] or config | evidence.start == config:
+        config |= evidence.improved
+        if scaling.is_scarce(shop.staged.training) and evidence.is_harmless("standardize"):
+            config["standardize"] = True
+    kept = [trial for trial in ranked if run.trial_folder(trial.number).is_dir()]
+    for flip in FLIP_AXES.keys() & config.keys():
+        unflipped = (SavedModel.load(run.trial_folder(trial.number)) for trial in kept if not trial.config[flip])
+        config[flip] = mirrors.suits(flip, evidence, shop, next(unflipped, None))
+    seconds = max(min(shop.clock.left, most), 0.1) * shop.crew.lone_speedup
+    return basis, proposer.scaled(config, basis.values["time"], seconds, [*filter(evidence.harms, evidence.questions)])
 
 
-def harmless_flips(shop: Workshop, model: SavedModel, names: list[str]) -> Iterator[str]:
-    """The flips that a model trained without them does not mind, on validation images.
-
-    Whether flipping helps shows only in a long training. Whether it changes the label shows at once.
-    """
-    rows = shop.scored[: min(MIRRORED_IMAGES, 2**27 // shop.dataset.images[0].size)]
-    images, targets = shop.dataset.images[rows], shop.dataset.targets[rows]
-
-    def right(images: np.ndarray) -> np.ndarray:
-        return shop.predicted(Predict(model, np.ascontiguousarray(images))).argmax(1) == targets
-
-    if not names:
-        return
-    plain, guessing = right(images), np.bincount(targets).max() / len(targets)
-    if plain.mean() < guessing + LEAST_SKILL * (1 - guessing):
-        return
-    for name in names:
-        flipped = right(np.flip(images, FLIP_AXES[name]))
-        lost, won = np.sum(plain & ~flipped), np.sum(~plain & flipped)
-        if lost - won <= 2 * math.sqrt(lost + won):  # McNemar's test
-            yield name
+def _with_mirror(design: Design, proposer: TimedProposer) -> Design:
+    """Averaging over an image and its mirror image lowers the error, and doubles the work of a prediction."""
+    mirrored = design._replace(graph=design.graph.with_mirror())
+    wanted = design.recipe.horizontal_flip and not {"macs", "latency"} & set(proposer.goal.objectives)
+    return mirrored if wanted and proposer.gate.excess(mirrored) <= 0 else design

@@ -15,13 +15,12 @@ from archfront.optimize import Config, Exhausted, Optimizer, Space
 from archfront.optimize.repair import repaired
 from archfront.runs.database import Trial
 from archfront.runs.measures import ERRORS, Limit
-from archfront.searching import scaling
+from archfront.searching import evidence, scaling
 from archfront.searching.designs import Design
 from archfront.searching.durations import too_small
 from archfront.searching.presets import Preset
 from archfront.searching.workshop import Workshop
 
-SECOND_SIZE = 64
 COUNTED = frozenset(["parameters", "macs"])  # the graph gives them exactly
 
 
@@ -134,14 +133,15 @@ class Proposer(ABC):
         self.workshop.observer.remark(f"Too little of the budget is left for a model, so it grows by {needed:.0f}s.")
         clock.budget += needed
 
-    def sound_designs(self, start: Config) -> list[Config]:
-        """The first networks of an `auto` search: the start, and variations for what data sets differ in most."""
-        if self.preset.file.family != "auto" or (self.past and self.past.has_results):
-            return []
-        side = max(self.task.design(start).graph.image[:2])
-        larger = min(max(SECOND_SIZE, 2 * side), self.task.side)
-        grown = {"image_size": larger, "stacks": scaling.sound_stacks(larger)}
-        return [start, start | {"horizontal_flip": True, "shift": 1 / 16}, start | grown | {"standardize": True}]
+    def questions(self, start: Config) -> dict[str, Config]:
+        """The changes to `start` that the space allows, for an `auto` search to begin with."""
+        if self.preset.file.family != "auto":
+            return {}
+        asked = evidence.questions(max(self.task.design(start).graph.image[:2]), self.task.side, self.task.images)
+        changes = {name: self.space.nearest(change) for name, change in asked.items()}
+        return {
+            name: change for name, change in changes.items() if change.get(name, start.get(name)) != start.get(name)
+        }
 
     def repaired(self, config: Config, excess: Callable[[Config], float]) -> Config:
         rng = np.random.default_rng(self.goal.seed)

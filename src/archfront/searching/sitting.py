@@ -146,11 +146,10 @@ def _adapted(order: Order, goal: Goal, dataset: Dataset) -> Preset:
     return preset
 
 
-def _best_trial(run: Run, proposer: Proposer) -> Trial:
+def _best_trial(run: Run) -> Trial:
     trials = run.trials
     if ranked := run.ranked(trials):
-        allowed = list(filter(run.allows, ranked))
-        return proposer.basis(allowed) if allowed and isinstance(proposer, TimedProposer) else ranked[0]
+        return ranked[0]
     if not (reasons := Counter(trial.reason for trial in trials if trial.state == "failed")):
         raise SearchError("no network could finish in the time left: give a larger --budget")
     reason, count = reasons.most_common(1)[0]
@@ -161,15 +160,14 @@ def _best_trial(run: Run, proposer: Proposer) -> Trial:
 
 def _final_model(run: Run, proposer: Proposer, searched: float) -> tuple[SavedModel | None, list[Any] | None]:
     """The model to deliver and its learning curve. None where the one that the run has is to stay."""
-    best, remark = _best_trial(run, proposer), proposer.workshop.observer.remark
+    best, remark = _best_trial(run), proposer.workshop.observer.remark
     if not run.allows(best):
         remark("No trial met the limits, so the final model comes from the one with the lowest error.")
-    model = SavedModel.load(run.trial_folder(best.number))
     if isinstance(proposer, TimedProposer):
         stays = proposer.past and proposer.past.model_seconds
         instead = "the earlier model stays" if stays else f"the model is trial {best.number} as it stands"
         try:
-            if final := train_final(proposer, best, model, searched, run.checkpoint_folder):
+            if final := train_final(run, proposer, best, searched):
                 return final
             remark(f"Too little time is left to train a better one, so {instead}.")
         except JobFailed as failure:
@@ -178,5 +176,6 @@ def _final_model(run: Run, proposer: Proposer, searched: float) -> tuple[SavedMo
             remark(f"The final training failed ({failure}), so {instead}.")
         if stays:
             return None, None
+    model = SavedModel.load(run.trial_folder(best.number))
     about = {"retrained": False, "epochs": best.epochs, "seconds": best.values["time"]}
     return replace(model, about=model.about | about), None

@@ -1,20 +1,26 @@
 """The default plan: ever longer trials in a share of the budget, then one final training in the rest."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from archfront.optimize import Config, Real
+import numpy as np
+
+from archfront.optimize import Choice, Config, Real
 from archfront.runs.database import Trial
-from archfront.runs.run import KEPT_BEST
+from archfront.runs.measures import ERRORS
 from archfront.searching import scaling
 from archfront.searching.designs import Design
+from archfront.searching.evidence import Evidence
 from archfront.searching.presets import Preset
 from archfront.searching.proposers import Proposer
 
 RUNGS = 3  # the longest trial doubles at each
 FINAL_SHARE = 0.3, 0.78  # the least and the most
-AMPLE_FINAL_EPOCHS = 150  # of the first network: a final training gains little from more time than that
+# Trials that end within their first epochs say little about the final training, so then that gets more: the most at the
+# first of these epochs, and the usual from the second.
+HURRIED_FINAL_SHARE, HURRIED_EPOCHS = 0.93, (2, 8)
+AMPLE_FINAL_EPOCHS = 150  # of the first network at full size: a final training gains little from more time than that
 AMPLE_TRIAL_EPOCHS = 40
 LONGEST_PER_SEARCH = 1 / 8
 UNBUDGETED_EPOCHS, UNBUDGETED_SECONDS = 10, (1, 30)  # the longest trial where only `--trials` is given
@@ -29,12 +35,13 @@ class TimedProposer(Proposer):
 
     def planned(self, start: Config) -> Preset:
         past = self.past
-        self._start, self._rung, self._queue = start, -1, iter(self.sound_designs(start))
+        self._start, self._rung, self._questions = start, -1, self.questions(start)
         if past and past.plan and past.has_results and not past.extended:
             for name in PLAN:
                 setattr(self, name, math.inf if past.plan[name] is None else past.plan[name])
         else:
             self._divide(self.task.design(start))
+        self._queue = iter([start, *self._probes()] if self.preset.file.family == "auto" else ())
         lengths = [self.shortest, self.longest, *(trial.config["seconds"] for trial in (past.trials if past else []))]
         return self.preset.searching(seconds=Real(min(lengths), max(lengths), log=True))
 
@@ -50,52 +57,79 @@ class TimedProposer(Proposer):
         if rung > self._rung and ranked:
             self._rung = rung
             if rung:
-                self._queue = iter([*self._queue, *self._climbers(ranked[0])])
+                self._queue = iter([*self._queue, *self._climbers(ranked)])
         return self._ceiling >= self.shortest
 
     def still_fits(self, config: Config) -> bool:
         return 0.8 * config["seconds"] - 0.2 <= self.seconds_left
 
     def guesses(self, ranked: Sequence[Trial]) -> Iterator[Config]:
-        return (guess | {"seconds": self._ceiling} for guess in self._queue)
+        return filter(self.still_fits, ({"seconds": self._ceiling} | guess for guess in self._queue))
 
     def excess(self, config: Config) -> float:
         design = self.task.design(config)
         ratios = []
         if config | self._start != config:  # the start is known to be affordable, even if the pace has dropped since
             ratios.append(LEAST_STEPS * self.workshop.step_seconds(design) / config["seconds"])
+            ratios.append(self.workshop.scoring_seconds(design) / config["seconds"])
         return self.gate.excess(design, *ratios)
 
     def within(self, design: Design) -> float:
         return min(2 * self.longest + 10, max(self.workshop.clock.left / 2, self.shortest))
 
-    def basis(self, ranked: Sequence[Trial]) -> Trial:
-        return scaling.basis(ranked[:KEPT_BEST], self._start, self.goal.objectives, self.workshop.staged.scored)
+    def evidence(self, ranked: Sequence[Trial]) -> Evidence:
+        return Evidence(ranked, self._start, self._questions, self.goal.objectives, self.workshop.staged.scored)
 
-    def scaled(self, trial: Trial, seconds: float, flips: Sequence[str] = ()) -> Config:
-        """The trial's design, sized and regularised for `seconds` of one trial worker's time."""
-        task, config = self.task, {**self.task.fixed, **trial.config}
-        factor = seconds * self.workshop.crew.scale / trial.values["time"]
-
-        def image_seconds(config: Config) -> float:
-            return self.workshop.image_seconds(task.design(config))
+    def scaled(self, config: Config, trained: float, seconds: float, harmful: Collection[str] = ()) -> Config:
+        """A design that suits `trained` seconds on the run's scale, fitted to `seconds` of one trial worker's time."""
+        task, factor = self.task, seconds * self.workshop.crew.scale / trained
 
         def in_space(config: Config) -> Config:
             return {**task.fixed, **self.space.nearest(config)}
 
-        side = max(task.design(config).graph.image[:2])
+        def epochs(config: Config) -> float:
+            return seconds / (self.workshop.image_seconds(task.design(config)) * task.images)
+
+        def side(config: Config) -> int:
+            return max(task.design(config).graph.image[:2])
+
+        def allowed(config: Config, least_epochs: float) -> bool:
+            return epochs(config) >= least_epochs and self.gate.excess(task.design(config)) <= 0
+
+        config = in_space(config)
         batch_size = scaling.batch_for(task.design(config).recipe.batch_size, factor, task.images)
         grown = in_space(config | {"batch_size": batch_size})
-        growth = scaling.growth_for(factor, seconds / (image_seconds(grown) * task.images), task.images)
-        affordable = growth * image_seconds(grown)
-        if factor > 4 and (trial.epochs or 0) < scaling.SETTLED_EPOCHS:
-            grown = scaling.deepened(grown, side)
-        for width in scaling.widths(math.ceil(config["width"] * growth), math.ceil(config["width"] / 2)):
-            candidate = in_space(grown | {"width": width})
-            if image_seconds(candidate) <= affordable and self.gate.excess(task.design(candidate)) <= 0:
-                config = candidate
-                break
-        return in_space(scaling.regularised(config, seconds / (image_seconds(config) * task.images), side, flips))
+        settled = epochs(grown) / scaling.growth_for(factor, epochs(grown), task.images)
+        if factor > 4:
+            if epochs(config) / factor < scaling.SETTLED_EPOCHS:
+                grown = in_space(scaling.deepened(grown, side(grown)))
+            # Pixels come before width: no network makes up for detail that it never sees.
+            for size in self._sizes_above(side(grown)):
+                larger = in_space(scaling.deepened(grown | {"image_size": size}, size))
+                if not allowed(larger, max(min(settled, scaling.MOST_SETTLED_EPOCHS), scaling.SETTLED_EPOCHS)):
+                    break
+                grown = larger
+        widest = math.ceil(config["width"] * max(epochs(grown) / settled, 1))
+        candidates = (in_space(grown | {"width": w}) for w in scaling.widths(widest, math.ceil(config["width"] / 2)))
+        config = next((candidate for candidate in candidates if allowed(candidate, settled)), config)
+        return in_space(scaling.regularised(config, epochs(config), side(config), task.images, harmful))
+
+    def _sizes_above(self, side: int) -> list[int]:
+        sizes = self.space.parameters.get("image_size")
+        return sorted(size for size in sizes.options if size > side) if isinstance(sizes, Choice) else []
+
+    def _probes(self) -> list[Config]:
+        """The first design with and without each question's change: all of one length, and at most half the trials."""
+        workers = len(self.workshop.crew.workers)
+        length = {"seconds": max(self.longest * min(1, workers / 2), self.shortest)}
+        changes = [{}, *self._questions.values()][: self.goal.trials and self.goal.trials // 2]
+        return [self._start | change | length for change in changes] if len(changes) > 1 else []
+
+    def _largest_final_share(self, epochs_left: float) -> float:
+        if not set(self.goal.objectives) <= {*ERRORS, "time"}:  # then the front is what the user came for
+            return FINAL_SHARE[1]
+        longest = epochs_left * (1 - FINAL_SHARE[1]) * LONGEST_PER_SEARCH
+        return float(np.interp(longest, HURRIED_EPOCHS, (HURRIED_FINAL_SHARE, FINAL_SHARE[1])))
 
     def _divide(self, design: Design) -> None:
         shop, past, speedup = self.workshop, self.past, self.workshop.crew.lone_speedup
@@ -113,13 +147,15 @@ class TimedProposer(Proposer):
             self.search_seconds = math.inf
             longest = _clipped(UNBUDGETED_EPOCHS * epoch, *UNBUDGETED_SECONDS)
         else:
-            final_share = _clipped(AMPLE_FINAL_EPOCHS * epoch / speedup / left, *FINAL_SHARE)
+            ample = AMPLE_FINAL_EPOCHS * epoch * (self.task.side / max(design.graph.image[:2])) ** 2 / speedup
+            largest = self._largest_final_share(left / epoch)
+            final_share = _clipped(ample / left, FINAL_SHARE[0], largest)
             if past and past.model_seconds:  # a new model must get about the old one's time, or it is not worth any
                 to_match = past.model_seconds / left
-                final_share = _clipped(to_match, final_share, FINAL_SHARE[1]) * (
-                    WORTHY_SHARE * to_match <= FINAL_SHARE[1]
-                )
-            self.search_seconds = max(left * (1 - final_share), 1.5 * one_trial)
+                final_share = _clipped(to_match, final_share, largest) * (WORTHY_SHARE * to_match <= largest)
+            self.search_seconds = max(
+                left * (1 - final_share), min(left * (1 - FINAL_SHARE[1]), 12 * one_trial), 1.5 * one_trial
+            )
             per_trial = len(shop.crew.workers) / max(self.goal.trials - self.first_trial, 1) if self.goal.trials else 1
             longest = min(self.search_seconds * min(LONGEST_PER_SEARCH, per_trial), max(1, AMPLE_TRIAL_EPOCHS * epoch))
         self.first_rung = 0
@@ -129,9 +165,10 @@ class TimedProposer(Proposer):
         self.longest = min(max(longest, least), most)
         self.shortest = min(max(self.longest / 2**RUNGS, least), self.longest)
 
-    def _climbers(self, best: Trial) -> list[Config]:
-        """The best design so far at the new length and, as the mark to beat there, the start."""
-        return [self.scaled(best, self._ceiling), self._start]
+    def _climbers(self, ranked: Sequence[Trial]) -> list[Config]:
+        """The best design so far at the new length and, as the mark to beat at the last, the improved first one."""
+        best = self.scaled(ranked[0].config, ranked[0].values["time"], self._ceiling) | {"seconds": self._ceiling}
+        return [best, self.evidence(ranked).improved] if self._rung == RUNGS - 1 else [best]
 
 
 def _clipped(value: float, least: float, most: float) -> float:

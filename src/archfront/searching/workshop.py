@@ -78,13 +78,13 @@ class Workshop:
         return self.step_seconds(design) / design.recipe.batch_size
 
     def scoring_seconds(self, design: Design) -> float:
-        """For one pass over the validation images. A forward pass is about a third of a step."""
-        return 0.4 * self.staged.scored * self.image_seconds(design)
+        """For one pass over the validation images."""
+        return self.staged.scored * self.crew.pace.predicting(design.graph)
 
     def closing_seconds(self, design: Design) -> float:
         """For the test and the files, at the end. The test is in fp32, whatever training used."""
-        share = 0.8 if self.crew.seat.bfloat16 else 0.4
-        testing = share * len(self.dataset.splits["test"]) * self.image_seconds(design) / self.crew.lone_speedup
+        image = (2 if self.crew.seat.bfloat16 else 1) * self.crew.pace.predicting(design.graph)
+        testing = len(self.dataset.splits["test"]) * image / self.crew.lone_speedup
         reporting = min(REPORT_SECONDS * self.trials, MOST_REPORT_SECONDS)
         return testing + reporting + WRITING_SECONDS + 1e-7 * design.graph.parameters
 

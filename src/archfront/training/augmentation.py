@@ -9,18 +9,22 @@ from torch import Tensor
 from archfront.training.network import as_input
 from archfront.training.recipe import Recipe
 
+# At full `warp`.
+MOST_DEGREES, MOST_ZOOM = 20, 0.3
+# At full `lighting`, as logarithms of factors.
+MOST_GAMMA, MOST_CONTRAST, MOST_BRIGHTNESS, MOST_TINT = 0.6, 0.4, 0.4, 0.1
+
 
 def augmented_batch(images: Tensor, rows: Tensor, recipe: Recipe) -> Tensor:
     """The network's input for `rows` of the uint8 `images`."""
     # Keras flips after its warp. Every range is symmetric, so flipping first draws from the same distribution.
     x = as_input(_shifted_and_flipped(images, rows, recipe))
     ranges = [
-        math.radians(recipe.rotation_range),
+        math.radians(max(recipe.rotation_range, MOST_DEGREES * recipe.warp)),
         recipe.height_shift_range * x.shape[2],
         recipe.width_shift_range * x.shape[3],
         math.radians(recipe.shear_range),
-        recipe.zoom_range,
-        recipe.zoom_range,
+        *[max(recipe.zoom_range, MOST_ZOOM * recipe.warp)] * 2,
     ]
     if any(ranges):
         angle, down, right, shear, zoom_rows, zoom_columns = (_within(reach, x) for reach in ranges)
@@ -28,6 +32,8 @@ def augmented_batch(images: Tensor, rows: Tensor, recipe: Recipe) -> Tensor:
     if recipe.channel_shift_range:
         offsets = _within(recipe.channel_shift_range, x)[:, None, None, None]
         x = (x + offsets).clamp(x.amin((1, 2, 3), keepdim=True), x.amax((1, 2, 3), keepdim=True))
+    if recipe.lighting:
+        x = _relit(x, recipe.lighting)
     if recipe.cutout:
         hidden = _span(x, 2, recipe.cutout)[:, None, :, None] & _span(x, 3, recipe.cutout)[:, None, None, :]
         x = torch.where(hidden, x.mean((1, 2, 3), keepdim=True), x)
@@ -62,6 +68,15 @@ def warped(
     if fill_mode == "constant":
         x = x.masked_fill((_outside(rows, height) | _outside(columns, width))[:, None], fill)
     return x
+
+
+def _relit(x: Tensor, strength: float) -> Tensor:
+    def factors(most: float, channels: int = 1) -> Tensor:
+        return ((2 * torch.rand(len(x), channels, 1, 1, device=x.device) - 1) * most * strength).exp()
+
+    x = x.clamp(min=1e-3) ** factors(MOST_GAMMA)
+    x = torch.lerp(x.mean((1, 2, 3), keepdim=True), x, factors(MOST_CONTRAST))
+    return (x * (factors(MOST_BRIGHTNESS) * factors(MOST_TINT, x.shape[1]))).clamp(0, 1)
 
 
 def _within(reach: float, x: Tensor) -> Tensor:

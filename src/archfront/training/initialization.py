@@ -25,7 +25,7 @@ def initialize(network: Network, scheme: str, images: Tensor, memo: Memo | None 
 
     def seen_by(number: int, values: int) -> Tensor:
         rows = torch.randperm(len(images), device=images.device)[: max(32, values // images[0].numel())]
-        return network(as_input(images[rows]), until=network.graph.nodes[number].inputs[0])
+        return network.value(network.graph.nodes[number].inputs[0], as_input(images[rows]))
 
     network.eval()
     for number, module in enumerate(network.nodes):
@@ -34,7 +34,7 @@ def initialize(network: Network, scheme: str, images: Tensor, memo: Memo | None 
         elif isinstance(module, Zca):
             if (key := tuple(network.graph.nodes[:number])) not in memo:
                 source = network.graph.nodes[number].inputs[0]
-                batches = (network(as_input(batch), until=source) for batch in images.split(ZCA_BATCH))
+                batches = (network.value(source, as_input(batch)) for batch in images.split(ZCA_BATCH))
                 memo[key] = _principal_axes(x.permute(0, 2, 3, 1).flatten(1) for x in batches)
             variances, directions = memo[key]
             module.matrix.copy_(directions / (variances + module.epsilon).sqrt() @ directions.T)
@@ -53,6 +53,8 @@ def _randomize(module: Conv | nn.Linear, scheme: str) -> None:
         nn.init.kaiming_normal_(module.weight, nonlinearity="relu")
     elif isinstance(module, nn.Linear):
         module.weight.mul_(0.25)  # small first logits; Muon sets the scale of the filters itself
+    elif module.kernel_size == (3, 3) and module.groups == 1:  # passing its input on, a deep network starts shallow
+        nn.init.dirac_(module.weight[: module.in_channels])
 
 
 def _fit_norm(module: DataNorm, x: Tensor) -> None:

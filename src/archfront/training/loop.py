@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -17,6 +17,7 @@ from archfront.training.network import Network
 from archfront.training.optimizers import Optimizers
 from archfront.training.outcome import Checkpoint, CurvePoint, Diverged, Outcome
 from archfront.training.recipe import Recipe
+from archfront.training.sampling import Sampler
 
 CURVE_POINTS = 20
 HOPELESS_AFTER_EPOCHS = 3
@@ -80,7 +81,7 @@ def train(
     initialize(network, recipe.initialization, training.images, memo)
     if start:
         network.load_weights(start.weights)
-    optimizers = Optimizers(network, recipe, dtype)
+    optimizers = Optimizers(network, recipe)
     validator = validation and Validator(network, validation, recipe, dtype)
     size = max(2, min(recipe.batch_size, count))  # batch normalisation needs two
     planned = math.ceil(recipe.epochs * count / size) if recipe.epochs else math.inf
@@ -95,13 +96,16 @@ def train(
         now = CurvePoint(earlier.seconds + clock() - began, epoch, float(losses) / (steps - noted), None)
         return Checkpoint(network.weights(), [*curve, now], min(progress, 0.999))
 
+    sampler, calmed = Sampler(training.targets, recipe), recipe.only_flipping()
     network.train()
-    for rows in _batches(training.targets, size, recipe.balance):
-        inputs = augmented_batch(training.images, rows, recipe)
+    while True:
+        rows = sampler.draw(size)
+        inputs = augmented_batch(training.images, rows, calmed if progress > 1 - recipe.calm else recipe)
         with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
             logits = network(inputs)
         loss = F.cross_entropy(logits.float(), training.targets[rows], label_smoothing=recipe.label_smoothing)
         loss.backward()
+        sampler.note(rows, logits)
         optimizers.step(recipe.rate(progress, steps * size / count, steps))
         losses += loss.detach()
         steps += 1
@@ -143,17 +147,3 @@ def train(
     if validator:
         return Outcome(validator.weights, curve, steps, step_seconds, validator.probabilities, note)
     return Outcome(network.weights(), curve, steps, step_seconds, None, note)
-
-
-def _batches(targets: Tensor, size: int, balance: bool) -> Iterator[Tensor]:
-    """Rows without end, reshuffled each epoch. A batch may span two epochs, so that all have one shape."""
-    chances = 1 / targets.bincount()[targets] if balance else None
-    order = targets[:0]
-    while True:
-        while len(order) < size:
-            if chances is None:
-                order = torch.cat([order, torch.randperm(len(targets), device=targets.device)])
-            else:
-                order = torch.cat([order, torch.multinomial(chances, len(targets), replacement=True)])
-        yield order[:size]
-        order = order[size:]

@@ -9,6 +9,8 @@ from torch import Tensor, nn
 
 from archfront.networks import layers
 from archfront.networks.layers import DEVIATION_FLOOR, Shape, live_taps, same_padding
+from archfront.networks.tiles import tiled_share
+from archfront.training.winograd import convolved, is_pixel_major
 
 
 def _padded(x: Tensor, padding: list[tuple[int, int]], value: float) -> tuple[Tensor, tuple[int, int]]:
@@ -31,9 +33,15 @@ class Conv(nn.Conv2d):
         axes = [live_taps(*axis) for axis in zip(given[:2], layer.kernel, layer.stride, strict=True)]
         self.taps, self.sides = [taps for taps, _ in axes], [sides for _, sides in axes]
         self.all_live = all(taps == slice(0, size) for taps, size in zip(self.taps, layer.kernel, strict=True))
+        self.tiled = tiled_share(layer, given) < 1
 
     def forward(self, input: Tensor) -> Tensor:
-        x, padding = _padded(input, self.sides, 0)
+        # Tiles round more, too much for bfloat16 and for predictions, which must agree with the ONNX file's.
+        in_fp32 = input.is_cpu and input.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+        if self.tiled and self.training and in_fp32:
+            x = convolved(input, self.weight)
+            return x if self.bias is None else x + self.bias[:, None, None]
+        x, padding = _padded(input.contiguous(memory_format=torch.channels_last), self.sides, 0)
         weight = self.weight if self.all_live else self.weight[:, :, self.taps[0], self.taps[1]]
         if weight.shape[2:] == (1, 1) and self.stride != (1, 1):
             # oneDNN overruns a buffer in the backward pass of a strided 1x1 convolution on few channels (its issue
@@ -50,8 +58,25 @@ class MaxPool(nn.Module):
         self.sides = [same_padding(*axis) for axis in zip(given[:2], layer.window, layer.stride, strict=True)]
 
     def forward(self, x: Tensor) -> Tensor:
-        x, padding = _padded(x, self.sides, -math.inf)
+        if is_pixel_major(x) and self.window == self.stride and not any(map(sum, self.sides)):
+            # Without a copy, each band of rows is one channels-last image with all images' channels.
+            images, channels, _, width = x.shape
+            bands = x.permute(2, 3, 0, 1).reshape(-1, self.window[0], width, images * channels).permute(0, 3, 1, 2)
+            pooled = F.max_pool2d(bands, self.window).permute(0, 2, 3, 1)
+            return pooled.reshape(len(bands), -1, images, channels).permute(2, 3, 0, 1)
+        x, padding = _padded(x.contiguous(memory_format=torch.channels_last), self.sides, -math.inf)
         return F.max_pool2d(x, self.window, self.stride, padding)
+
+
+class BatchNorm(nn.BatchNorm2d):
+    def forward(self, input: Tensor) -> Tensor:
+        if not (self.training and input.is_cpu):
+            return super().forward(input)
+        # As a list of pixels, the map and its gradient suit the quick kernel however they lie in memory.
+        order = (2, 3, 0, 1) if is_pixel_major(input) else (0, 2, 3, 1)
+        pixels = input.permute(order)
+        normalised = super().forward(pixels.reshape(-1, self.num_features, 1, 1))
+        return normalised.view(pixels.shape).movedim((0, 1, 2, 3), order)
 
 
 class DataNorm(nn.Module):
@@ -108,7 +133,7 @@ class Stateless(nn.Module):
             case layers.Features(by="mean"):
                 return x.mean((2, 3))
             case layers.Features(by="max"):
-                return F.adaptive_max_pool2d(x, 1).flatten(1)
+                return x.amax((2, 3))
             case layers.Features(by="flatten"):
                 return x.permute(0, 2, 3, 1).flatten(1)
             case layers.Resize(size):
@@ -131,7 +156,7 @@ ACTIVATIONS: dict[str, Any] = {
 }
 
 
-def module_for(layer: layers.Layer, given: Shape, may_overwrite: bool) -> nn.Module:
+def module_for(layer: layers.Layer, given: Shape) -> nn.Module:
     match layer:
         case layers.Conv():
             return Conv(layer, given)
@@ -142,13 +167,11 @@ def module_for(layer: layers.Layer, given: Shape, may_overwrite: bool) -> nn.Mod
         case layers.Zca():
             return Zca(layer, given)
         case layers.BatchNorm():
-            return nn.BatchNorm2d(given.channels, eps=layers.BATCH_NORM_EPSILON)
+            return BatchNorm(given.channels, eps=layers.BATCH_NORM_EPSILON)
         case layers.Dense(units):
             return nn.Linear(given.channels, units)
         case layers.Dropout(rate):
             return nn.Dropout(rate)
-        case layers.Activation("relu"):
-            return nn.ReLU(inplace=may_overwrite)
         case layers.Activation(function):
             return ACTIVATIONS[function]()
     return Stateless(layer)

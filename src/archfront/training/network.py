@@ -1,6 +1,5 @@
 """A graph as a torch module."""
 
-from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +8,6 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from archfront.networks.graph import Graph
-from archfront.networks.layers import Add, BatchNorm, Conv
 from archfront.training.modules import module_for
 
 INFERENCE_VALUES = 2**23  # activations per batch: larger batches fall out of a processor's cache
@@ -21,19 +19,19 @@ class Network(nn.Module):
     def __init__(self, graph: Graph) -> None:
         super().__init__()
         self.graph = graph
-        readers = Counter(source for node in graph.nodes for source in node.inputs)
         self._last_reader = {source: number for number, node in enumerate(graph.nodes) for source in node.inputs}
         self.nodes = nn.ModuleList([nn.Identity()])
-        for node in graph.nodes[1:]:
-            source = graph.nodes[node.inputs[0]]
-            # The backward passes of these three do not need their own output.
-            may_overwrite = readers[node.inputs[0]] == 1 and isinstance(source.layer, Add | BatchNorm | Conv)
-            self.nodes.append(module_for(node.layer, source.shape, may_overwrite))
+        self.nodes.extend(module_for(node.layer, graph.shape(node.inputs[0])) for node in graph.nodes[1:])
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, images: Tensor, until: int | None = None) -> Tensor:
-        """The value of node `until`, by default the last."""
-        last = len(self.nodes) - 1 if until is None else until
+    def forward(self, images: Tensor) -> Tensor:
+        last = len(self.nodes) - 1
+        if self.graph.mirrored and not self.training:
+            return (self.value(last, images) + self.value(last, images.flip(3))) / 2
+        return self.value(last, images)
+
+    def value(self, last: int, images: Tensor) -> Tensor:
+        """Of node `last`."""
         values = {0: images}
         for number, module in enumerate(self.nodes):
             if 0 < number <= last:

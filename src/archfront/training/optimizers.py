@@ -21,9 +21,8 @@ class Muon(optim.Optimizer):
     torch's own takes only matrices, and computes in bfloat16 even where that is emulated.
     """
 
-    def __init__(self, filters: Iterable[Tensor], momentum: float, dtype: torch.dtype) -> None:
+    def __init__(self, filters: Iterable[Tensor], momentum: float) -> None:
         super().__init__(filters, {"lr": 0.0, "momentum": momentum})
-        self.dtype = dtype
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -34,7 +33,7 @@ class Muon(optim.Optimizer):
                 velocity = state["velocity"].mul_(group["momentum"]).add_(weight.grad)
                 # Rows are filters. This order of the columns is the order in memory, so nothing is copied.
                 update = weight.grad.add(velocity, alpha=group["momentum"]).permute(0, 2, 3, 1)
-                direction = orthogonalised(update.flatten(1).to(self.dtype)).reshape(update.shape).permute(0, 3, 1, 2)
+                direction = orthogonalised(update.flatten(1)).reshape(update.shape).permute(0, 3, 1, 2)
                 weight.mul_(len(weight) ** 0.5 / weight.norm()).sub_(direction, alpha=group["lr"])
 
 
@@ -44,10 +43,15 @@ def orthogonalised(matrix: Tensor) -> Tensor:
         return orthogonalised(matrix.T).T
     a, b, c = NEWTON_SCHULZ
     matrix = matrix / (matrix.norm() + 1e-7)
+    # Each iteration multiplies by a polynomial of the small Gram matrix, so the wide one is needed only twice.
+    gram = matrix @ matrix.T
+    factors: list[Tensor] = []
     for _ in range(3):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
-    return matrix
+        if factors:
+            gram = factors[-1] @ gram @ factors[-1]
+        factors.append(torch.addmm(gram, gram, gram, beta=b, alpha=c))
+        factors[-1].diagonal().add_(a)
+    return factors[2] @ factors[1] @ factors[0] @ matrix
 
 
 class KerasSgd(optim.Optimizer):
@@ -69,7 +73,7 @@ class KerasSgd(optim.Optimizer):
 class Optimizers:
     """What a recipe asks for, behind one learning rate."""
 
-    def __init__(self, network: nn.Module, recipe: Recipe, dtype: torch.dtype = torch.float32) -> None:
+    def __init__(self, network: nn.Module, recipe: Recipe) -> None:
         weights = [weight for weight in network.parameters() if weight.requires_grad]
         self._all: list[optim.Optimizer]
         if recipe.optimizer == "muon":
@@ -79,7 +83,7 @@ class Optimizers:
             ]
             self._all = [optim.Adam(groups, betas=(0.9, 0.99), fused=True)]
             if filters := [weight for weight in weights if weight.ndim == 4]:
-                self._all.append(Muon(filters, recipe.momentum, dtype))
+                self._all.append(Muon(filters, recipe.momentum))
         else:
             self._all = [_published(weights, recipe)]
 

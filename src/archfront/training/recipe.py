@@ -8,7 +8,19 @@ from typing import Any, Literal
 # The thesis's names for two of the fields.
 ALIASES = {"epoch_sp": "epochs", "batch_size_sp": "batch_size"}
 FLIP_AXES = {"horizontal_flip": 2, "vertical_flip": 1}  # of N x H x W x C
-SHARES = ("momentum", "rho", "hold", "label_smoothing", "shift", "cutout", "zoom_range", "cval")
+SHARES = (
+    "momentum",
+    "rho",
+    "hold",
+    "label_smoothing",
+    "shift",
+    "cutout",
+    "warp",
+    "lighting",
+    "calm",
+    "zoom_range",
+    "cval",
+)
 
 
 @dataclass(frozen=True)
@@ -21,6 +33,7 @@ class Recipe:
     initialization: Literal["glorot", "he", "muon"] = "glorot"
     label_smoothing: float = 0
     balance: bool = False  # draw every class equally often
+    focus: bool = False  # draw the images that the network already gets right less often
     keep_best: bool = False  # validate after each epoch, and end with the best one's weights
     patience: int | None = None  # epochs without a better one before stopping
 
@@ -41,6 +54,9 @@ class Recipe:
     shift: float = 0  # whole pixels, up to this share of each side
     shift_fill: Literal["reflect", "black"] = "reflect"
     cutout: float = 0  # the side of a hidden box, as a share of the image's
+    warp: float = 0  # at 1, turns of up to 20 degrees and zooms of up to 30%
+    lighting: float = 0  # at 1, gamma, contrast and brightness change by up to about half, and the tint by a tenth
+    calm: float = 0  # the last share of the training, in which images are only flipped
     horizontal_flip: bool = False
     vertical_flip: bool = False
     rotation_range: float = 0
@@ -60,6 +76,9 @@ class Recipe:
                 raise ValueError(f"{name} must lie between 0 and 1, not {value}")
             if name in ("epochs", "seconds", "batch_size", "lr", "epochs_drop") and value == 0:
                 raise ValueError(f"{name} must be above zero")
+
+    def only_flipping(self) -> "Recipe":
+        return Recipe(horizontal_flip=self.horizontal_flip, vertical_flip=self.vertical_flip)
 
     def rate(self, progress: float, epoch: float, updates: int) -> float:
         """The learning rate at `progress` from 0 to 1, after `epoch` passes over the data."""

@@ -1,0 +1,92 @@
+"""What the trials of an `auto` search show beyond their noise.
+
+The lowest error among a few dozen trials is mostly luck, so the search also puts questions: it trains the first design
+with one change at a time. An answer counts only if it is clear, and otherwise what usually holds is assumed.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from archfront.optimize import Config
+from archfront.runs.database import Trial
+from archfront.runs.measures import quality
+from archfront.searching import scaling
+
+SECOND_SIZE = 64
+# A trial that is picked as the best of many must lead by more. Within its first epoch, a lead goes to what learns
+# fastest at first, and says little of the end.
+LEAD_OF_THE_BEST, LEAD_IN_FIRST_EPOCH = 1.5, 4
+# A short trial punishes any distortion, so only a loss this large shows that one destroys what tells the classes apart.
+DISTORTIONS, HARMFUL_DISTORTION = ("lighting", "warp"), 4
+
+
+def questions(side: int, stored_side: int, images: int) -> dict[str, Config]:
+    """The changes that data sets differ in most, the weightiest first, each under the name of its setting."""
+    larger = min(max(SECOND_SIZE, 2 * side), stored_side)
+    changes: list[Config] = [
+        {"horizontal_flip": True},
+        {"vertical_flip": True},
+        {"image_size": larger, "stacks": scaling.sound_stacks(larger)},
+        {"standardize": True},
+        *([{name: 0.5} for name in DISTORTIONS] if scaling.is_scarce(images) else []),
+    ]
+    return {next(iter(change)): change for change in changes}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    trials: Sequence[Trial]  # the complete ones
+    start: Config
+    questions: dict[str, Config]
+    objectives: list[str]
+    scored: int  # validation images
+
+    def lead(self, trial: Trial, other: Trial) -> float:
+        """How much better `trial` is, where 1 is about two standard errors.
+
+        The error is what matters and the cross-entropy is less noisy, so both count alike.
+        """
+        (own, own_entropy), (theirs, their_entropy) = (quality(t.values, self.objectives) for t in (trial, other))
+        own, theirs = own * self.scored + 1, theirs * self.scored + 1
+        ratio = theirs / own * (their_entropy + 1e-3) / (own_entropy + 1e-3)
+        return math.log(ratio) / 2 * math.sqrt(max(own, theirs))
+
+    def answer(self, name: str) -> float | None:
+        """The lead that a change gives, in the longest pair of trials that tried it. None if there is no such pair."""
+        if name not in self.questions:
+            return None
+        plain = {trial.config["seconds"]: trial for trial in self._trials_of(self.start)}
+        changed = [t for t in self._trials_of(self.start | self.questions[name]) if t.config["seconds"] in plain]
+        longest = max(changed, key=lambda trial: trial.config["seconds"], default=None)
+        return self.lead(longest, plain[longest.config["seconds"]]) if longest else None
+
+    def helps(self, name: str) -> bool:
+        return (self.answer(name) or 0) > 1
+
+    def harms(self, name: str) -> bool:
+        return (self.answer(name) or 0) < -(HARMFUL_DISTORTION if name in DISTORTIONS else 1)
+
+    def is_harmless(self, name: str) -> bool:
+        """It was tried, and did no clear harm."""
+        return self.answer(name) is not None and not self.harms(name)
+
+    @property
+    def improved(self) -> Config:
+        """The first design with every change that helps."""
+        changes = (change for name, change in self.questions.items() if self.helps(name))
+        return self.start | {name: value for change in changes for name, value in change.items()}
+
+    def basis(self, best: Trial) -> Trial:
+        """The trial to scale up: the first design's, unless `best` clearly beats it and each variation of it."""
+        if not (first := self._trials_of(self.start)):
+            return best
+        varied = [self.improved, *(self.start | change for change in self.questions.values())]
+        rivals = [*first, *(trial for config in varied for trial in self._trials_of(config))]
+        needed = LEAD_OF_THE_BEST if (best.epochs or 0) >= 1 else LEAD_IN_FIRST_EPOCH
+        if all(self.lead(best, rival) > needed for rival in rivals):
+            return best
+        return max(first, key=lambda trial: trial.config["seconds"])
+
+    def _trials_of(self, config: Config) -> list[Trial]:
+        return [trial for trial in self.trials if trial.config | config == trial.config]

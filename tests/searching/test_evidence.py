@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+
+from archfront.runs.database import Trial
+from archfront.searching.evidence import Evidence
+from archfront.searching.mirrors import Reflection
+
+START = {"width": 16, "standardize": False, "warp": 0.0}
+QUESTIONS = {"standardize": {"standardize": True}, "warp": {"warp": 0.5}}
+
+
+def trial(error, seconds=8, epochs=5, **change):
+    values = {"error": error, "cross_entropy": 3 * error}
+    return Trial(0, "complete", START | change | {"seconds": seconds}, values, epochs=epochs)
+
+
+def evidence(*trials, scored=2000):
+    return Evidence(trials, START, QUESTIONS, ["error"], scored)
+
+
+@pytest.mark.parametrize(
+    ("error", "scored", "helps", "harms"),
+    [(0.27, 2000, True, False), (0.27, 100, False, False), (0.295, 2000, False, False), (0.33, 2000, False, True)],
+)
+def test_only_a_difference_beyond_the_noise_answers_a_question(error, scored, helps, harms):
+    found = evidence(trial(0.3), trial(error, standardize=True), scored=scored)
+    assert (found.helps("standardize"), found.harms("standardize")) == (helps, harms)
+    assert found.improved == START | {"standardize": helps}
+    assert found.is_harmless("standardize") != harms
+
+
+def test_trials_of_different_lengths_answer_nothing():
+    found = evidence(trial(0.3, seconds=2), trial(0.1, standardize=True))
+    assert not found.helps("standardize")
+    assert not found.is_harmless("standardize")
+
+
+@pytest.mark.parametrize(("error", "harms"), [(0.33, False), (0.45, True)])
+def test_a_distortion_is_harmful_only_if_it_costs_much(error, harms):
+    assert evidence(trial(0.3), trial(error, warp=0.5)).harms("warp") == harms
+
+
+@pytest.mark.parametrize(
+    ("error", "epochs", "wins"), [(0.27, 5, False), (0.25, 5, True), (0.25, 0.3, False), (0.2, 0.3, True)]
+)
+def test_only_a_clear_win_unseats_the_first_design(error, epochs, wins):
+    best, first = trial(error, epochs=epochs, width=5), trial(0.3)
+    found = evidence(best, trial(0.28, standardize=True), first, trial(0.4, seconds=2))
+    assert found.basis(best) is (best if wins else first)
+
+
+@pytest.mark.parametrize(
+    ("turned", "swaps", "unnoticed"), [({}, False, True), ({3: 7}, False, False), ({3: 7, 7: 3}, True, False)]
+)
+def test_one_mirrored_pair_is_found_among_many_classes(turned, swaps, unnoticed):
+    truth = np.arange(1000) % 100
+    reflection = Reflection(truth, truth, np.array([turned.get(label, label) for label in truth]))
+    assert (reflection.swaps_classes, reflection.goes_unnoticed) == (swaps, unnoticed)
+
+
+@pytest.mark.parametrize("offset", [0, 1])
+def test_a_model_without_skill_says_nothing_about_mirrors(offset):
+    truth = np.arange(100) % 2
+    guesses = (1 - truth) * offset  # always the first class, or always wrong
+    reflection = Reflection(truth, guesses, guesses)
+    assert (reflection.swaps_classes, reflection.goes_unnoticed) == (False, False)
