@@ -60,7 +60,7 @@ def plain_layer(node: Node, channels: int) -> nn.Module:
 def design_of(side: int, width: int, batch_size: int) -> Design:
     config = sound_design(side, 50_000) | {"width": width, "batch_size": batch_size}
     task = Task("auto", load_preset("auto").fixed, layers.Shape(side, side, 3), CLASSES, 50_000)
-    return task.design(config | {"shift": 1 / 16, "horizontal_flip": True})
+    return task.design(config | {"shift": 1 / 16, "horizontal_flip": True, "focus": True})
 
 
 def plain_step_seconds(design: Design, samples: Samples) -> float:

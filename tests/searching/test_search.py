@@ -31,7 +31,9 @@ def test_a_search_ends_with_a_front_and_a_retrained_model(run):
 
 
 def test_trials_get_longer_as_the_search_goes_on(run):
-    assert min(trial.config["seconds"] for trial in run.trials[-3:]) > run.trials[0].config["seconds"]
+    plan, lengths = run.database.fact("plan"), [trial.config["seconds"] for trial in run.trials]
+    assert lengths[0] == max(plan["longest"] / 4, plan["shortest"])
+    assert min(lengths[-3:]) >= plan["longest"] / 1.51
 
 
 def test_only_the_front_and_the_ten_best_keep_their_weights(run):

@@ -73,6 +73,8 @@ def model_lines(model: dict[str, Any]) -> list[str]:
         f"{model['latency']:.3g} ms an image on one thread of this machine",
         f"  Test accuracy {accuracy(model['test'])}",
     ]
+    if model.get("mirrored"):
+        lines.insert(2, "  It averages over each image and its mirror image, which these figures include.")
     if model["test_copies"]:
         rest = model["test_without_copies"]
         without = f"Without them: {accuracy(rest)}" if rest else "That is all of them, so the figure says nothing."

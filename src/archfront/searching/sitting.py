@@ -29,6 +29,7 @@ from archfront.searching.observer import Observer
 from archfront.searching.orders import Order, request_facts
 from archfront.searching.presets import Preset
 from archfront.searching.proposers import Goal, Past, Proposer
+from archfront.searching.scaling import is_scarce
 from archfront.searching.timed import TimedProposer
 from archfront.searching.trials import TrialLoop
 from archfront.searching.workers.jobs import JobFailed
@@ -139,8 +140,11 @@ def _adapted(order: Order, goal: Goal, dataset: Dataset) -> Preset:
         preset = preset.fixing(epochs=order.epochs)
     if not order.flip:
         preset = preset.fixing(**dict.fromkeys(FLIP_AXES, False))
-    if preset.family == "auto" and "balance" not in preset.fixed | preset.parameters:
-        preset = preset.fixing(balance="balanced_error" in goal.objectives)
+    if preset.family == "auto":
+        # With few images there is time for all, and a focus on the hard ones would learn wrong labels by heart.
+        suited = {"balance": "balanced_error" in goal.objectives, "focus": not is_scarce(len(dataset.splits["train"]))}
+        given = preset.fixed | preset.parameters
+        preset = preset.fixing(**{name: value for name, value in suited.items() if name not in given})
     if not preset.parameters:
         raise InputError(f"these options leave nothing to search in {preset.name}: add a parameter to it")
     return preset
