@@ -63,7 +63,7 @@ def test_the_documented_onnx_example_agrees_with_predict(run, tmp_path):
         ("model.json", lambda content: content.replace(b'"Dense"', b'"eval"'), "damaged"),
         ("model.json", lambda content: content.replace(b'"units": 3', b'"units": 2'), "damaged"),
         ("model.json", lambda content: content.replace(b'"units": 3', b'"units": 3000000000'), "damaged"),
-        ("model.json", lambda content: content.replace(b'"format_version": 1', b'"format_version": 2'), "newer format"),
+        ("model.json", lambda content: content.replace(b'"format_version": 2', b'"format_version": 3'), "newer format"),
     ],
 )
 def test_a_damaged_or_newer_model_is_refused(run, tmp_path, name, change, cause):

@@ -36,8 +36,9 @@ def test_trials_get_longer_as_the_search_goes_on(run):
     assert min(lengths[-3:]) >= plan["longest"] / 1.51
 
 
-def test_only_the_front_and_the_ten_best_keep_their_weights(run):
-    best = sorted(run.trials, key=lambda trial: (trial.values["error"], trial.values["cross_entropy"]))[:10]
+def test_only_the_front_the_ten_best_and_the_best_without_flips_keep_their_weights(run):
+    ranked = sorted(run.trials, key=lambda trial: (trial.values["error"], trial.values["cross_entropy"]))
+    best = [*ranked[:10], next(t for t in ranked if not t.config["horizontal_flip"] and not t.config["vertical_flip"])]
     assert {int(path.name) for path in (run.path / "trials").iterdir()} == {trial.number for trial in best + run.front}
 
 
@@ -114,6 +115,7 @@ def test_the_final_model_gets_the_flips_that_keep_the_label_and_no_other(tmp_pat
     images = textures(400, (16, 16, 1)) // 2 + np.array([ramp, ramp[::-1]] * 200)  # lit from below or from above
     run = search(tmp_path, (images.astype(np.uint8), np.arange(400) % 2), trials=1)
     assert (run.model["config"]["horizontal_flip"], run.model["config"]["vertical_flip"]) == (True, False)
+    assert run.model["config"]["lighting"] == run.model["config"]["warp"] == 0  # no trial has tried them
     model, others = archfront.load(run), textures(5, (16, 16, 1), seed=1)
     np.testing.assert_allclose(model.predict_proba(others), model.predict_proba(others[:, :, ::-1]), atol=1e-5)
 

@@ -19,7 +19,7 @@ from archfront.networks.graph import Graph
 from archfront.networks.layers import Shape
 from archfront.training.outcome import Weights
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # a graph of version 1 has no `mirrored`, and never is
 DESCRIPTION = "model.json"
 WEIGHTS = "weights-{:.16}.safetensors"
 

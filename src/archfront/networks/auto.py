@@ -52,7 +52,7 @@ def build_auto(config: Mapping[str, Any], image: Shape, classes: int) -> Graph:
 
     node = graph.chain(0, ImageNorm() if config["standardize"] else DataNorm(), whitening_stem(image, config["width"]))
     node = graph.add(activation, skips.point(node))
-    for stack in range(0 if config["first_stack"] else 1, config["stacks"]):
+    for stack in range(0 if config["first_stack"] or config["stacks"] == 1 else 1, config["stacks"]):
         if stack and max(graph.shape(node)[:2]) <= 2:  # Skippy's pruning: nothing is left to reduce
             break
         width = stack_width(config, stack)

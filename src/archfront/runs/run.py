@@ -17,10 +17,16 @@ from archfront.optimize.fronts import front_rows
 from archfront.runs.database import Database, Trial
 from archfront.runs.folders import is_locked, locked
 from archfront.runs.measures import Limit, quality
+from archfront.training.recipe import FLIP_AXES
 
 KEPT_BEST = 10
 QUIET_SECONDS = 15  # after which a writer on another machine counts as gone
 VALIDATION_FILE = "validation.npy"
+
+
+def best_unflipped(ranked: Sequence[Trial]) -> Trial | None:
+    """Only a model that never trained with flips can show what they do to the labels."""
+    return next((trial for trial in ranked if not any(map(trial.config.get, FLIP_AXES))), None)
 
 
 class Run:
@@ -108,7 +114,9 @@ class Run:
         return all(trial.values[measure] <= most for measure, most in map(Limit._make, self.settings["limits"]))
 
     def worth_keeping(self, trials: Sequence[Trial]) -> set[int]:
-        return {trial.number for trial in self.front_of(trials) + self.ranked(trials)[:KEPT_BEST]}
+        ranked = self.ranked(trials)
+        kept = [*self.front_of(trials), *ranked[:KEPT_BEST], best_unflipped(ranked)]
+        return {trial.number for trial in kept if trial}
 
     def trial_folder(self, number: int) -> Path:
         return self.path / "trials" / str(number)

@@ -1,7 +1,7 @@
 """What the trials of an `auto` search show beyond their noise.
 
 The lowest error among a few dozen trials is mostly luck, so the search also puts questions: it trains the first design
-with one change at a time. An answer counts only if it is clear, and otherwise what usually holds is assumed.
+with one change at a time. An answer counts only if it is clear.
 """
 
 import math
@@ -21,7 +21,7 @@ LEAD_OF_THE_BEST, LEAD_IN_FIRST_EPOCH = 1.5, 4
 DISTORTIONS, HARMFUL_DISTORTION = ("lighting", "warp"), 4
 
 
-def questions(side: int, stored_side: int, images: int) -> dict[str, Config]:
+def questions(side: int, stored_side: int) -> dict[str, Config]:
     """The changes that data sets differ in most, the weightiest first, each under the name of its setting."""
     larger = min(max(SECOND_SIZE, 2 * side), stored_side)
     changes: list[Config] = [
@@ -29,7 +29,8 @@ def questions(side: int, stored_side: int, images: int) -> dict[str, Config]:
         {"vertical_flip": True},
         {"image_size": larger, "stacks": scaling.sound_stacks(larger)},
         {"standardize": True},
-        *([{name: 0.5} for name in DISTORTIONS] if scaling.is_scarce(images) else []),
+        {"lighting": 0.5},
+        *([{"warp": 0.5}] if stored_side >= scaling.SMALLEST_MOVED_SIDE else []),
     ]
     return {next(iter(change)): change for change in changes}
 

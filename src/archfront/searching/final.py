@@ -9,9 +9,10 @@ from archfront.errors import InputError
 from archfront.model.saved import DESCRIPTION, SavedModel
 from archfront.optimize import Config
 from archfront.runs.database import Trial
-from archfront.runs.run import Run
+from archfront.runs.run import Run, best_unflipped
 from archfront.searching import mirrors, scaling
 from archfront.searching.designs import Design
+from archfront.searching.evidence import DISTORTIONS
 from archfront.searching.lasting import train_lasting
 from archfront.searching.timed import WORTHY_SHARE, TimedProposer
 from archfront.searching.workers.jobs import Train
@@ -32,6 +33,15 @@ def train_final(
     shop, earlier = proposer.workshop, proposer.past.model_seconds if proposer.past else 0
     most = min(max(searched, earlier) if shop.clock.budget == math.inf else math.inf, 0.9 * proposer.gate.most("time"))
     folder, length = run.checkpoint_folder, {"seconds": most if most < math.inf else None}
+
+    def seconds_for(design: Design) -> float:
+        return (shop.clock.left - shop.closing_seconds(design)) * (1 - SPARE_SHARE)
+
+    def is_worthwhile(design: Design) -> bool:
+        seconds = min(most, seconds_for(design))
+        outdoes_trial = seconds * shop.crew.lone_speedup * shop.crew.scale >= best.values["time"]
+        return outdoes_trial and seconds >= 0.8 * WORTHY_SHARE * earlier
+
     if (folder / DESCRIPTION).exists():
         try:
             model = SavedModel.load(folder)
@@ -39,16 +49,14 @@ def train_final(
             raise InputError(f"{error}, or remove that folder to begin the final training again") from None
         start, config, number = _checkpoint_in(model), model.about["config"], model.about["trial"]
         design = proposer.task.design(config | length)._replace(graph=model.graph)
+    elif not is_worthwhile(proposer.task.design(best.config)):  # before the checks on flips, which take time
+        return None
     else:
         basis, config = _final_config(run, proposer, most)
         start, number, design = None, basis.number, _with_mirror(proposer.task.design(config | length), proposer)
-    within = (shop.clock.left - shop.closing_seconds(design)) * (1 - SPARE_SHARE)
-    seconds = min(most, within)
-    if not start and (
-        seconds * shop.crew.lone_speedup * shop.crew.scale < best.values["time"]
-        or seconds < 0.8 * WORTHY_SHARE * earlier
-    ):
+    if not (start or is_worthwhile(design)):
         return None
+    within = seconds_for(design)
     model = shop.model(design.graph, {}, trial=number, family=proposer.task.family)
 
     def keep(checkpoint: Checkpoint) -> None:
@@ -57,7 +65,7 @@ def train_final(
 
     if not start or start.progress < 1:
         shop.observer.phase(f"Training the final model ({design.graph.parameters:,} parameters)")
-        period = float(np.clip(seconds / CHECKPOINTS, *CHECKPOINT_SECONDS))
+        period = float(np.clip(min(most, within) / CHECKPOINTS, *CHECKPOINT_SECONDS))
         job = Train(design, shop.staged, proposer.goal.seed, within, validate=False, watched=True, start=start)
         outcome = train_lasting(shop, replace(job, checkpoint_seconds=period), keep, shop.observer.learned)
         keep(start := Checkpoint(outcome.weights, outcome.curve, 1))
@@ -79,12 +87,10 @@ def _final_config(run: Run, proposer: TimedProposer, most: float) -> tuple[Trial
         config |= evidence.improved
         if scaling.is_scarce(shop.staged.training) and evidence.is_harmless("standardize"):
             config["standardize"] = True
-    kept = [trial for trial in ranked if run.trial_folder(trial.number).is_dir()]
-    for flip in FLIP_AXES.keys() & config.keys():
-        unflipped = (SavedModel.load(run.trial_folder(trial.number)) for trial in kept if not trial.config[flip])
-        config[flip] = mirrors.suits(flip, evidence, shop, next(unflipped, None))
+    if (unflipped := best_unflipped(ranked)) and (folder := run.trial_folder(unflipped.number)).is_dir():
+        config |= mirrors.suitable_flips(FLIP_AXES.keys() & config.keys(), evidence, shop, SavedModel.load(folder))
     seconds = max(min(shop.clock.left, most), 0.1) * shop.crew.lone_speedup
-    return basis, proposer.scaled(config, basis.values["time"], seconds, [*filter(evidence.harms, evidence.questions)])
+    return basis, proposer.scaled(config, basis.values["time"], seconds, [*filter(evidence.is_harmless, DISTORTIONS)])
 
 
 def _with_mirror(design: Design, proposer: TimedProposer) -> Design:

@@ -92,5 +92,5 @@ def _planned(shop: Workshop, origin: Origin, epochs: float | None) -> tuple[dict
         )
     if origin.family == "auto" and origin.trial is not None:
         reached = min(epochs or math.inf, shop.clock.left / (shop.image_seconds(design) * task.images))
-        config = scaling.regularised(config, reached, max(graph.image[:2]), task.images)
+        config = scaling.shifted(config, reached, max(graph.image[:2]))
     return config, task.design(config)

@@ -1,6 +1,8 @@
 """Which flips suit the data. A wrong one would change labels, so none is used without evidence."""
 
 import math
+from collections.abc import Collection
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +16,8 @@ from archfront.searching.workshop import Workshop
 from archfront.training.recipe import FLIP_AXES
 
 MIRRORED_IMAGES, MIRRORED_BYTES = 2000, 2**27
-LEAST_SKILL = 0.25  # of the way from guessing to perfect: below it a model says nothing about mirrors
+# Below the first, trials are too near chance to show harm. Below the second, a model's indifference shows nothing.
+LEAST_SKILL, TELLING_SKILL = 0.1, 0.25
 LEAST_SWAPPED = 2  # images, each way
 
 Labels = NDArray[np.intp]
@@ -40,28 +43,41 @@ class Reflection(NamedTuple):
         return any(turns_into.get(other) == label for label, other in turns_into.items())
 
     @property
+    def skill(self) -> float:
+        """From 0 for guessing to 1, with all classes weighed alike."""
+        counts = np.bincount(self.truth)
+        recalls = np.bincount(self.truth, self.plain == self.truth)[counts > 0] / counts[counts > 0]
+        return float(recalls.sum() - 1) / max(len(recalls) - 1, 1)
+
+    @property
     def goes_unnoticed(self) -> bool:
         plain, flipped = self.plain == self.truth, self.flipped == self.truth
-        guessing = np.bincount(self.truth).max() / len(self.truth)
-        lost, won = np.sum(plain & ~flipped), np.sum(~plain & flipped)
-        skilled = plain.mean() >= guessing + LEAST_SKILL * (1 - guessing)
-        return bool(skilled and lost - won <= 2 * math.sqrt(lost + won))  # McNemar's test
+        lost, won = int(np.sum(plain & ~flipped)), int(np.sum(~plain & flipped))
+        return self.skill >= TELLING_SKILL and lost - won <= 2 * math.sqrt(lost + won)  # McNemar's test
 
 
-def suits(flip: str, evidence: Evidence, shop: Workshop, unflipped: SavedModel | None) -> bool:
-    """`unflipped` is the best model that trained without this flip. If none was good enough to keep, the flip helps."""
-    if unflipped is None:
-        return True
-    reflection = _reflected(shop, unflipped, FLIP_AXES[flip])
-    if reflection.swaps_classes:
-        return False
-    # Upside-down images are more to learn, which pays only where there are too few to fill the time.
-    usually_helps = flip == "horizontal_flip" or scaling.is_scarce(shop.staged.training)
-    return reflection.goes_unnoticed or evidence.helps(flip) or (usually_helps and evidence.is_harmless(flip))
-
-
-def _reflected(shop: Workshop, model: SavedModel, axis: int) -> Reflection:
+def suitable_flips(
+    names: Collection[str], evidence: Evidence, shop: Workshop, unflipped: SavedModel
+) -> dict[str, bool]:
+    """`unflipped` is the best model that trained without them."""
     rows = shop.scored[: min(MIRRORED_IMAGES, MIRRORED_BYTES // shop.dataset.images[0].size)]
     images = shop.dataset.images[rows]
-    plain, flipped = (shop.predicted(Predict(model, view.copy())).argmax(1) for view in (images, np.flip(images, axis)))
-    return Reflection(shop.dataset.targets[rows], plain, flipped)
+
+    @cache
+    def guesses(*axes: int) -> Labels:
+        return shop.predicted(Predict(unflipped, np.flip(images, axes).copy())).argmax(1)
+
+    def reflected(*axes: int) -> Reflection:
+        return Reflection(shop.dataset.targets[rows], guesses(), guesses(*axes))
+
+    def suits(flip: str) -> bool:
+        reflection = reflected(FLIP_AXES[flip])
+        # Upside-down images are more to learn, which pays only where there are too few to fill the time.
+        usually_helps = flip == "horizontal_flip" or scaling.is_scarce(shop.staged.training)
+        presumed = usually_helps and evidence.is_harmless(flip) and reflection.skill >= LEAST_SKILL
+        return not reflection.swaps_classes and (reflection.goes_unnoticed or evidence.helps(flip) or presumed)
+
+    flips = {name: suits(name) for name in names}
+    if sum(flips.values()) == 2 and reflected(*FLIP_AXES.values()).swaps_classes:  # together they turn a 6 into a 9
+        flips["vertical_flip"] = False
+    return flips

@@ -137,7 +137,7 @@ class Proposer(ABC):
         """The changes to `start` that the space allows, for an `auto` search to begin with."""
         if self.preset.file.family != "auto":
             return {}
-        asked = evidence.questions(max(self.task.design(start).graph.image[:2]), self.task.side, self.task.images)
+        asked = evidence.questions(max(self.task.design(start).graph.image[:2]), self.task.side)
         changes = {name: self.space.nearest(change) for name, change in asked.items()}
         return {
             name: change for name, change in changes.items() if change.get(name, start.get(name)) != start.get(name)

@@ -17,6 +17,7 @@ SCARCE_EPOCHS = 30
 UNDISTORTED_EPOCHS, RAMP_EPOCHS = 15, 45  # warps and lighting begin after the first, and are full after the second more
 MOST_GROWTH, LEAST_GROWTH = 0.45, 0.15  # a network's cost grows with a power of its time between these
 FIRST_SIZE = 32
+SMALLEST_MOVED_SIDE = 16
 DEPTH = 3
 LARGEST_BATCH = 256
 
@@ -46,6 +47,7 @@ def sound_design(side: int, images: int) -> Config:
         "activation": "relu",
         "pooling": "max",
         "lr": 0.12,
+        "hold": 0.0,
         "batch_size": 64 if images >= 2048 else 32,
         "shift": 0.0,
         "cutout": 0.0,
@@ -76,13 +78,17 @@ def deepened(config: dict[str, Any], side: int) -> Config:
     return config | {"depth": max(config["depth"], DEPTH), "stacks": max(config["stacks"], sound_stacks(side))}
 
 
-def regularised(config: dict[str, Any], epochs: float, side: int, images: int, harmful: Collection[str] = ()) -> Config:
-    """At least the augmentation that so many epochs need."""
-    strength = min(max((epochs - (0 if is_scarce(images) else UNDISTORTED_EPOCHS)) / RAMP_EPOCHS, 0), 1)
-    needed = {"lighting": strength}
-    if side >= 16:  # one pixel is much of a tiny image, so there moves have to have earned their place in a trial
-        needed |= {"shift": 0 if epochs < 3 else 1 / 16 if epochs < 20 else 1 / 8, "warp": strength}
-    return config | {name: max(config.get(name, 0), least) for name, least in needed.items() if name not in harmful}
+def shifted(config: dict[str, Any], epochs: float, side: int) -> Config:
+    """At least the shifts that so many epochs need."""
+    # One pixel is much of a tiny image, so there shifts have to have earned their place in a trial.
+    shift = 0 if epochs < 3 or side < SMALLEST_MOVED_SIDE else 1 / 16 if epochs < 20 else 1 / 8
+    return config | {"shift": max(config.get("shift", 0), shift)}
+
+
+def distorted(config: dict[str, Any], epochs: float, images: int, harmless: Collection[str]) -> Config:
+    """At least as much of each harmless distortion as so many epochs need."""
+    strength = min((epochs - (0 if is_scarce(images) else UNDISTORTED_EPOCHS)) / RAMP_EPOCHS, 1)
+    return config | {name: max(config[name], strength) for name in harmless}
 
 
 def batch_for(batch_size: int, time_factor: float, images: int) -> int:

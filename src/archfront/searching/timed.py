@@ -36,12 +36,14 @@ class TimedProposer(Proposer):
     def planned(self, start: Config) -> Preset:
         past = self.past
         self._start, self._rung, self._questions = start, -1, self.questions(start)
+        self._start_design = self.task.design(start)
         if past and past.plan and past.has_results and not past.extended:
             for name in PLAN:
                 setattr(self, name, math.inf if past.plan[name] is None else past.plan[name])
         else:
-            self._divide(self.task.design(start))
-        self._queue = iter([start, *self._probes()] if self.preset.file.family == "auto" else ())
+            self._divide(self._start_design)
+        first = [start] if self.preset.file.family == "auto" and not (past and past.has_results) else []
+        self._queue = iter([*first, *self._probes()])
         lengths = [self.shortest, self.longest, *(trial.config["seconds"] for trial in (past.trials if past else []))]
         return self.preset.searching(seconds=Real(min(lengths), max(lengths), log=True))
 
@@ -71,7 +73,8 @@ class TimedProposer(Proposer):
         ratios = []
         if config | self._start != config:  # the start is known to be affordable, even if the pace has dropped since
             ratios.append(LEAST_STEPS * self.workshop.step_seconds(design) / config["seconds"])
-            ratios.append(self.workshop.scoring_seconds(design) / config["seconds"])
+            usual = self.workshop.scoring_seconds(self._start_design)
+            ratios.append(self.workshop.scoring_seconds(design) / max(config["seconds"], 1.5 * usual))
         return self.gate.excess(design, *ratios)
 
     def within(self, design: Design) -> float:
@@ -80,7 +83,7 @@ class TimedProposer(Proposer):
     def evidence(self, ranked: Sequence[Trial]) -> Evidence:
         return Evidence(ranked, self._start, self._questions, self.goal.objectives, self.workshop.staged.scored)
 
-    def scaled(self, config: Config, trained: float, seconds: float, harmful: Collection[str] = ()) -> Config:
+    def scaled(self, config: Config, trained: float, seconds: float, distortions: Collection[str] = ()) -> Config:
         """A design that suits `trained` seconds on the run's scale, fitted to `seconds` of one trial worker's time."""
         task, factor = self.task, seconds * self.workshop.crew.scale / trained
 
@@ -112,17 +115,20 @@ class TimedProposer(Proposer):
         widest = math.ceil(config["width"] * max(epochs(grown) / settled, 1))
         candidates = (in_space(grown | {"width": w}) for w in scaling.widths(widest, math.ceil(config["width"] / 2)))
         config = next((candidate for candidate in candidates if allowed(candidate, settled)), config)
-        return in_space(scaling.regularised(config, epochs(config), side(config), task.images, harmful))
+        config = scaling.distorted(config, epochs(config), task.images, distortions)
+        return in_space(scaling.shifted(config, epochs(config), side(config)))
 
     def _sizes_above(self, side: int) -> list[int]:
         sizes = self.space.parameters.get("image_size")
         return sorted(size for size in sizes.options if size > side) if isinstance(sizes, Choice) else []
 
     def _probes(self) -> list[Config]:
-        """The first design with and without each question's change: all of one length, and at most half the trials."""
+        """The first design, plain and with each open question's change: of one length, and at most half the trials."""
         workers = len(self.workshop.crew.workers)
         length = {"seconds": max(self.longest * min(1, workers / 2), self.shortest)}
-        changes = [{}, *self._questions.values()][: self.goal.trials and self.goal.trials // 2]
+        earlier = self.evidence([t for t in self.past.trials if t.state == "complete"] if self.past else [])
+        changes = [{}, *(change for name, change in self._questions.items() if earlier.answer(name) is None)]
+        changes = changes[: self.goal.trials and (self.goal.trials - self.first_trial) // 2]
         return [self._start | change | length for change in changes] if len(changes) > 1 else []
 
     def _largest_final_share(self, epochs_left: float) -> float:
