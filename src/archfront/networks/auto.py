@@ -15,6 +15,7 @@ from archfront.networks.layers import (
     Features,
     ImageNorm,
     MaxPool,
+    Resize,
     Shape,
     square_conv,
 )
@@ -50,7 +51,10 @@ def build_auto(config: Mapping[str, Any], image: Shape, classes: int) -> Graph:
             node = graph.add(MaxPool((2, 2), (2, 2)), node)
         return graph.add(activation, skips.point(graph.add(BatchNorm(), node)))
 
-    node = graph.chain(0, ImageNorm() if config["standardize"] else DataNorm(), whitening_stem(image, config["width"]))
+    node = graph.add(ImageNorm() if config["standardize"] else DataNorm(), 0)
+    if (factor := config["enlarge"]) > 1:
+        node = graph.add(Resize((round(factor * image.height), round(factor * image.width))), node)
+    node = graph.add(whitening_stem(graph.shape(node), config["width"]), node)
     node = graph.add(activation, skips.point(node))
     for stack in range(0 if config["first_stack"] or config["stacks"] == 1 else 1, config["stacks"]):
         if stack and max(graph.shape(node)[:2]) <= 2:  # Skippy's pruning: nothing is left to reduce

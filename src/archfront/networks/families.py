@@ -74,6 +74,7 @@ class Blocks(Staged):
 
 class Auto(BaseModel):
     standardize: bool
+    enlarge: Annotated[float, Field(ge=1, le=8)] = 1
     stacks: Stages
     first_stack: bool = True  # without it, the stem stands for the first stack
     depth: Repeats

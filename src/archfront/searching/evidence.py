@@ -17,8 +17,9 @@ SECOND_SIZE = 64
 # A trial that is picked as the best of many must lead by more. Within its first epoch, a lead goes to what learns
 # fastest at first, and says little of the end.
 LEAD_OF_THE_BEST, LEAD_IN_FIRST_EPOCH = 1.5, 4
-# A short trial punishes any distortion, so only a loss this large shows that one destroys what tells the classes apart.
-DISTORTIONS, HARMFUL_DISTORTION = ("lighting", "warp"), 4
+DISTORTIONS = "lighting", "warp"
+# A short trial punishes what a long training needs, so these harm only if they cost several times the noise.
+HARMFUL_LOSS = {"horizontal_flip": 2, **dict.fromkeys(DISTORTIONS, 4)}
 
 
 def questions(side: int, stored_side: int) -> dict[str, Config]:
@@ -66,7 +67,7 @@ class Evidence:
         return (self.answer(name) or 0) > 1
 
     def harms(self, name: str) -> bool:
-        return (self.answer(name) or 0) < -(HARMFUL_DISTORTION if name in DISTORTIONS else 1)
+        return (self.answer(name) or 0) < -HARMFUL_LOSS.get(name, 1)
 
     def is_harmless(self, name: str) -> bool:
         """It was tried, and did no clear harm."""

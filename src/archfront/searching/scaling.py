@@ -18,6 +18,7 @@ UNDISTORTED_EPOCHS, RAMP_EPOCHS = 15, 45  # warps and lighting begin after the f
 MOST_GROWTH, LEAST_GROWTH = 0.45, 0.15  # a network's cost grows with a power of its time between these
 FIRST_SIZE = 32
 SMALLEST_MOVED_SIDE = 16
+LARGEST_ENLARGED_SIDE, ENLARGEMENT = 40, 1.5
 DEPTH = 3
 LARGEST_BATCH = 256
 
@@ -32,6 +33,7 @@ def sound_design(side: int, images: int) -> Config:
     return {
         "image_size": side,
         "standardize": False,
+        "enlarge": 1.0,
         "stacks": sound_stacks(side),
         "first_stack": side < SMALLEST_HALVED_SIDE,
         "depth": DEPTH,
@@ -76,6 +78,12 @@ def growth_for(time_factor: float, epochs_unchanged: float, images: int) -> floa
 def deepened(config: dict[str, Any], side: int) -> Config:
     """Depth pays only late in a training."""
     return config | {"depth": max(config["depth"], DEPTH), "stacks": max(config["stacks"], sound_stacks(side))}
+
+
+def enlarged(config: dict[str, Any], side: int, images: int) -> Config:
+    """The stem and the first pooling leave few pixels of a small image. With few images there is time for more."""
+    small = SMALLEST_HALVED_SIDE <= side <= LARGEST_ENLARGED_SIDE
+    return config | {"enlarge": ENLARGEMENT} if small and is_scarce(images) else config
 
 
 def shifted(config: dict[str, Any], epochs: float, side: int) -> Config:

@@ -112,6 +112,9 @@ class TimedProposer(Proposer):
                 if not allowed(larger, max(min(settled, scaling.MOST_SETTLED_EPOCHS), scaling.SETTLED_EPOCHS)):
                     break
                 grown = larger
+            larger = in_space(scaling.enlarged(grown, task.side, task.images))
+            if larger != grown and allowed(larger, scaling.SCARCE_EPOCHS):
+                grown, settled = larger, min(settled, epochs(larger))
         widest = math.ceil(config["width"] * max(epochs(grown) / settled, 1))
         candidates = (in_space(grown | {"width": w}) for w in scaling.widths(widest, math.ceil(config["width"] / 2)))
         config = next((candidate for candidate in candidates if allowed(candidate, settled)), config)
