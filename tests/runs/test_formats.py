@@ -30,6 +30,12 @@ def test_a_model_of_format_1_predicts_as_it_did(stored):
         np.testing.assert_allclose(probabilities, EXPECTED["probabilities"], atol=1e-4)
 
 
+def test_a_mirrored_model_of_format_2_predicts_as_it_did():
+    folder = FIXTURE.with_name("format-2")
+    expected = json.loads((folder / "expected.json").read_text())["probabilities"]
+    np.testing.assert_allclose(archfront.load(folder / "model").predict_proba(IMAGES), expected, atol=1e-4)
+
+
 def test_a_design_of_format_1_builds_the_network_that_it_did(stored):
     for folder in [stored.path / "model", *(stored.path / "trials").iterdir()]:
         model = SavedModel.load(folder)

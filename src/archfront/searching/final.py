@@ -34,11 +34,8 @@ def train_final(
     most = min(max(searched, earlier) if shop.clock.budget == math.inf else math.inf, 0.9 * proposer.gate.most("time"))
     folder, length = run.checkpoint_folder, {"seconds": most if most < math.inf else None}
 
-    def seconds_for(design: Design) -> float:
-        return (shop.clock.left - shop.closing_seconds(design)) * (1 - SPARE_SHARE)
-
-    def is_worthwhile(design: Design) -> bool:
-        seconds = min(most, seconds_for(design))
+    def is_worthwhile(within: float) -> bool:
+        seconds = min(most, within)
         outdoes_trial = seconds * shop.crew.lone_speedup * shop.crew.scale >= best.values["time"]
         return outdoes_trial and seconds >= 0.8 * WORTHY_SHARE * earlier
 
@@ -49,14 +46,15 @@ def train_final(
             raise InputError(f"{error}, or remove that folder to begin the final training again") from None
         start, config, number = _checkpoint_in(model), model.about["config"], model.about["trial"]
         design = proposer.task.design(config | length)._replace(graph=model.graph)
-    elif not is_worthwhile(proposer.task.design(best.config)):  # before the checks on flips, which take time
-        return None
+    elif not is_worthwhile(shop.clock.left - shop.closing_seconds(proposer.task.design(best.config))):
+        return None  # before the checks on flips, which take time
     else:
         basis, config = _final_config(run, proposer, most)
         start, number, design = None, basis.number, _with_mirror(proposer.task.design(config | length), proposer)
-    if not (start or is_worthwhile(design)):
+    closing = shop.closing_seconds(design, timed=shop.clock.budget < math.inf)
+    within = (shop.clock.left - closing) * (1 - SPARE_SHARE)
+    if not (start or is_worthwhile(within)):
         return None
-    within = seconds_for(design)
     model = shop.model(design.graph, {}, trial=number, family=proposer.task.family)
 
     def keep(checkpoint: Checkpoint) -> None:

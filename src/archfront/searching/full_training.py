@@ -63,10 +63,10 @@ def train_fully(
             write_whole(folder / CURVE_FILE, table.getvalue().encode())
 
         observer.phase(f"Training ({design.graph.parameters:,} parameters)")
-        within = clock.left - shop.closing_seconds(design) - shop.scoring_seconds(design)
-        job = Train(design, shop.staged, seed, within, watched=True, checkpoint_seconds=checkpoint_seconds)
         try:
-            outcome = train_lasting(shop, job, keep, note)
+            closing = shop.closing_seconds(design, timed=budget < math.inf) + shop.scoring_seconds(design)
+            job = Train(design, shop.staged, seed, clock.left - closing, watched=True)
+            outcome = train_lasting(shop, replace(job, checkpoint_seconds=checkpoint_seconds), keep, note)
             if outcome.note:
                 observer.remark(f"The training ended early: {outcome.note}.")
             return folder, deliver(shop, keep(outcome), folder, folder / ONNX_FILE)["model"]

@@ -21,7 +21,7 @@ from archfront.networks.graph import Graph
 from archfront.runs.measures import Limit
 from archfront.searching.clock import Clock
 from archfront.searching.costs import Gate
-from archfront.searching.crew import Crew, Resources, hired
+from archfront.searching.crew import TIMING, Crew, Resources, hired
 from archfront.searching.designs import Design, Task
 from archfront.searching.durations import DEFAULT_BUDGET, too_small
 from archfront.searching.observer import Observer
@@ -32,6 +32,7 @@ from archfront.searching.workers.jobs import (
     TEST_FILE,
     Predict,
     Staged,
+    TimePrediction,
     Watch,
 )
 from archfront.training.outcome import Weights
@@ -40,6 +41,7 @@ MOST_READING_SHARE = 0.7  # of the budget
 COPIED_BYTES = 2**25
 WRITING_SECONDS = 2.5  # for the model, its ONNX file, the report and the way out
 REPORT_SECONDS, MOST_REPORT_SECONDS = 0.005, 8  # for each trial, and for all
+TIMING_MARGIN = 1.15  # a long run of predictions is slower than the best of two short ones
 GRACE_SECONDS = 10  # beyond a job's time, before it counts as hung
 SLOWEST = 10  # how many times longer than predicted a piece of work may take
 
@@ -81,10 +83,16 @@ class Workshop:
         """For one pass over the validation images."""
         return self.staged.scored * self.crew.pace.predicting(design.graph)
 
-    def closing_seconds(self, design: Design) -> float:
-        """For the test and the files, at the end. The test is in fp32, whatever training used."""
-        image = (2 if self.crew.seat.bfloat16 else 1) * self.crew.pace.predicting(design.graph)
-        testing = len(self.dataset.splits["test"]) * image / self.crew.lone_speedup
+    def closing_seconds(self, design: Design, timed: bool = False) -> float:
+        """For the test and the files, at the end.
+
+        The pace misjudges a network far from those it has met, so one that is to use up the budget is `timed`.
+        """
+        if timed:
+            image = TIMING_MARGIN * self.crew.alone(lambda: TimePrediction(design.graph), TIMING)
+        else:  # the test is in fp32, whatever training used
+            image = (1 + self.crew.seat.bfloat16) * self.crew.pace.predicting(design.graph) / self.crew.lone_speedup
+        testing = len(self.dataset.splits["test"]) * image
         reporting = min(REPORT_SECONDS * self.trials, MOST_REPORT_SECONDS)
         return testing + reporting + WRITING_SECONDS + 1e-7 * design.graph.parameters
 

@@ -3,6 +3,7 @@
 import math
 import os
 import time
+import timeit
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
@@ -27,15 +28,18 @@ from archfront.searching.workers.jobs import (
     Predict,
     Probe,
     Time,
+    TimePrediction,
     Train,
 )
 from archfront.training.devices import compute_type, device_name, find_devices, free_memory
 from archfront.training.initialization import Memo
 from archfront.training.loop import Samples, train
+from archfront.training.network import Network
 from archfront.training.outcome import Checkpoint, Outcome
 from archfront.training.recipe import Recipe
 
 TIMED_STEPS = 4
+TIMED_MACS = 1e10  # of predictions: a fraction of a second
 
 
 def warm_up() -> None:
@@ -59,6 +63,8 @@ def execute(job: Job, device: str, threads: int, send: Callable[[Any], None]) ->
             return Hardware(device_name(own), free_memory(own), compute_type(own) == torch.bfloat16)
         case Time(design):
             return _time(design, device)
+        case TimePrediction(graph):
+            return _time_prediction(graph, device)
         case Train():
             return _train(job, device, send)
         case Predict(saved, given):
@@ -76,6 +82,12 @@ def _time(design: Design, device: str) -> float:
     samples = Samples(images, torch.arange(size, device=device) % 2)
     curve = train(design.graph, replace(design.recipe, epochs=TIMED_STEPS, seconds=None), samples).curve
     return float(np.diff([point.seconds for point in curve]).min())
+
+
+def _time_prediction(graph: Graph, device: str) -> float:
+    count = int(np.clip(TIMED_MACS / graph.macs, 2, 128))
+    network, images = Network(graph).to(device), torch.randint(256, (count, *graph.image), dtype=torch.uint8)
+    return min(timeit.repeat(lambda: network.probabilities(images).cpu(), number=1, repeat=2)) / count
 
 
 @lru_cache(maxsize=2)

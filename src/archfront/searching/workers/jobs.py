@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from archfront.data.pictures import Pixels
 from archfront.model.saved import SavedModel
+from archfront.networks.graph import Graph
 from archfront.searching.designs import Design
 from archfront.training.outcome import Checkpoint
 
@@ -72,6 +73,13 @@ class Time:
 
 
 @dataclass(frozen=True)
+class TimePrediction:
+    """Gives the seconds for one image among many, on noise."""
+
+    graph: Graph
+
+
+@dataclass(frozen=True)
 class Train:
     """Gives an `Outcome`. With `watched`, it sends each point of the curve on the way."""
 
@@ -95,7 +103,7 @@ class Predict:
     device: str | None = None  # in place of the worker's own
 
 
-Job = FindDevices | Probe | Time | Train | Predict
+Job = FindDevices | Probe | Time | TimePrediction | Train | Predict
 
 
 def files_of(job: Job) -> list[str]:
