@@ -85,7 +85,7 @@ def test_a_limit_that_nothing_meets_is_refused_before_any_trial(tmp_path, limit)
 
 
 def test_diverging_trials_are_recorded_and_the_search_goes_on(tmp_path):
-    space = 'extends = "auto"\n[fixed]\noptimizer = "SGD"\n[parameters]\nlr = [0.01, 1e30]'
+    space = 'extends = "auto"\n[fixed]\noptimizer = "SGD"\n[parameters]\nlr = [0.01, 1e30, 2e30, 3e30]'
     run = search(tmp_path, space=space, trials=10, epochs=3)
     failed = [trial for trial in run.trials if trial.state == "failed"]
     assert failed == [trial for trial in run.trials if trial.config["lr"] > 1]
