@@ -8,7 +8,8 @@ import argparse
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, mean
 from typing import Any, NamedTuple
@@ -36,16 +37,17 @@ METHODS = [*SEARCHES, "no-search", *SCRIPTS]
 class Case(NamedTuple):
     method: str
     data: str
-    seed: int = 0
+    seed: int
     seconds: int = SECONDS
 
 
-def cases() -> Iterator[Case]:
+def cases(seeds: Sequence[int]) -> Iterator[Case]:
     """Those that are compared run next to each other."""
-    yield from (Case(m, data, seed) for seed in range(SEEDS) for data in SETS for m in ("archfront", "fixed"))
-    yield from (Case(method, "fashion") for method in ("archfront-100k", "fixed-18"))
-    yield from (Case(method, data) for method in ("no-search", "random", "optuna", "fine-tune") for data in SETS)
-    yield from (Case(method, "cifar10", seconds=LONG_SECONDS) for method in ("archfront", "fixed"))
+    yield from (Case(method, data, seed) for seed in seeds for data in SETS for method in ("archfront", "fixed"))
+    once = partial(Case, seed=seeds[0])
+    yield from (once(method, "fashion") for method in ("archfront-100k", "fixed-18"))
+    yield from (once(method, data) for method in ("no-search", "random", "optuna", "fine-tune") for data in SETS)
+    yield from (once(method, "cifar10", seconds=LONG_SECONDS) for method in ("archfront", "fixed"))
 
 
 def measured(case: Case, shared: Path, out: Path, device: str) -> dict[str, Any]:
@@ -61,24 +63,30 @@ def measured(case: Case, shared: Path, out: Path, device: str) -> dict[str, Any]
     if case.data == "signs" and case.method != "optuna":  # which searches its flips
         own.append("--no-flip")
     result = watched(shared / "yardsticks" / script, data, "--seconds", case.seconds, "--seed", case.seed, *own)
-    return json.loads(result.output.splitlines()[-1])
+    facts = json.loads(result.output.splitlines()[-1])
+    if case.method == "fine-tune":
+        facts["latency"] = float(watched(Path(__file__).with_name("pretrained.py"), data).output.splitlines()[-1])
+    return facts
 
 
 def table(results: dict[Case, dict[str, Any]]) -> Iterator[str]:
-    def errors(method: str, data: str, seconds: int) -> list[float]:
-        own = (r for case, r in results.items() if case._replace(seed=0) == Case(method, data, 0, seconds))
-        return [100 * result[SETS[data]] for result in own]
+    def error(case: Case) -> float:
+        return 100 * results[case][SETS[case.data]]
 
-    def cell(values: list[float]) -> str:
-        spread = f" ({min(values):.2f} to {max(values):.2f}, {len(values)} seeds)" if len(values) > 1 else ""
-        return f"{mean(values):.2f}%{spread}" if values else ""
+    def cell(cases: list[Case]) -> str:
+        errors = [*map(error, cases)]
+        spread = f" ({min(errors):.2f} to {max(errors):.2f}, {len(errors)} seeds)" if len(errors) > 1 else ""
+        return f"{mean(errors):.2f}%{spread}" if errors else ""
+
+    def ratio(cases: list[Case]) -> float:
+        return mean(error(case._replace(method="archfront")) for case in cases) / mean(map(error, cases))
 
     yield f"| Test error | {' | '.join(SETS)} | archfront's over it |\n|{'---|' * (len(SETS) + 2)}"
     for method, seconds in dict.fromkeys((case.method, case.seconds) for case in results):
-        pairs = [(errors("archfront", data, seconds), errors(method, data, seconds)) for data in SETS]
-        whole = method != "archfront" and all(ours and theirs for ours, theirs in pairs)
-        ratio = f"{geometric_mean(mean(ours) / mean(theirs) for ours, theirs in pairs):.2f}" if whole else ""
-        yield f"| {method}, {seconds} s | {' | '.join(cell(theirs) for _, theirs in pairs)} | {ratio} |"
+        row = [[c for c in results if (c.method, c.data, c.seconds) == (method, data, seconds)] for data in SETS]
+        paired = [[case for case in cases if case._replace(method="archfront") in results] for cases in row]
+        overall = f"{geometric_mean(map(ratio, paired)):.2f}" if method != "archfront" and all(paired) else ""
+        yield f"| {method}, {seconds} s | {' | '.join(map(cell, row))} | {overall} |"
 
 
 def main() -> None:
@@ -88,7 +96,7 @@ def main() -> None:
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--methods", nargs="*", choices=METHODS, default=METHODS)
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
-    parser.add_argument("--seeds", nargs="+", type=int, default=range(SEEDS))
+    parser.add_argument("--seeds", nargs="+", type=int, default=range(SEEDS), help="the first is for what runs once")
     parser.add_argument(
         "--seconds", nargs="+", type=int, choices=[SECONDS, LONG_SECONDS], default=[SECONDS, LONG_SECONDS]
     )
@@ -101,7 +109,7 @@ def main() -> None:
     with (args.out / "results.jsonl").open("a+") as log:
         log.seek(0)
         results = {Case(*result.pop("case")): result for result in map(json.loads, log)}
-        for case in cases():
+        for case in cases(args.seeds):
             wanted = zip(case, (args.methods, args.sets, args.seeds, args.seconds), strict=True)
             if case not in results and all(value in chosen for value, chosen in wanted):
                 results[case] = measured(case, args.shared, args.out, args.device)

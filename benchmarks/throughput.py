@@ -1,14 +1,13 @@
 """Training images a second, beside the same network in plain fp32 PyTorch: python benchmarks/throughput.py [DEVICE]
 
-The plain one has torch's own layers, channels first, SGD and no augmentation. Each side gets a process of its own.
+The plain one has torch's own layers, channels first, SGD and no augmentation. The sides take turns, in new processes.
 """
 
-import os
 import sys
 import time
 from dataclasses import replace
-from statistics import median
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -23,7 +22,7 @@ from archfront.searching.workers.process import ENVIRONMENT
 from archfront.training.loop import Samples, train
 
 CASES = [(32, 4, 64), (32, 16, 64), (32, 40, 256), (128, 16, 32)]  # side, width, batch size
-CLASSES, SECONDS = 10, 3
+CLASSES, ROUNDS, WARM_UP_SECONDS, SECONDS = 10, 3, 0.5, 2
 
 
 class Plain(nn.Module):
@@ -63,39 +62,47 @@ def design_of(side: int, width: int, batch_size: int) -> Design:
     return task.design(config | {"shift": 1 / 16, "horizontal_flip": True, "focus": True})
 
 
-def plain_step_seconds(design: Design, samples: Samples) -> float:
+def plain_step_seconds(design: Design, samples: Samples, seconds: float) -> float:
     network = Plain(design.graph).to(samples.images.device)
     optimizer = torch.optim.SGD(network.parameters(), lr=1e-3, momentum=0.9)
-    images, steps = samples.images.permute(0, 3, 1, 2).contiguous() / 255, []
-    while sum(steps) < SECONDS:
-        began, rows = time.perf_counter(), torch.randint(len(images), (design.recipe.batch_size,))
+    images, steps, began = samples.images.permute(0, 3, 1, 2).contiguous() / 255, 0, time.perf_counter()
+    while time.perf_counter() - began < seconds:
+        rows = torch.randint(len(images), (design.recipe.batch_size,))
         optimizer.zero_grad()
         (loss := F.cross_entropy(network(images[rows]), samples.targets[rows])).backward()
         optimizer.step()
-        loss.item()
-        steps.append(time.perf_counter() - began)
-    return median(steps)
+        steps += 1
+    loss.item()  # waits for the device
+    return (time.perf_counter() - began) / steps
 
 
-def own_step_seconds(design: Design, samples: Samples) -> float:
-    train(design.graph, replace(design.recipe, seconds=0.5), samples)  # the other side's median leaves out its warm-up
-    return train(design.graph, replace(design.recipe, seconds=SECONDS), samples).step_seconds
+def own_step_seconds(design: Design, samples: Samples, seconds: float) -> float:
+    return train(design.graph, replace(design.recipe, seconds=seconds), samples).step_seconds
+
+
+def print_rates(device: str, side: str) -> None:
+    timed = plain_step_seconds if side == "plain" else own_step_seconds
+    for design in (design_of(*case) for case in CASES):
+        images = torch.randint(256, (1000, *design.graph.image), dtype=torch.uint8, device=device)
+        samples = Samples(images, torch.arange(len(images), device=device) % CLASSES)
+        timed(design, samples, WARM_UP_SECONDS)
+        print(design.recipe.batch_size / timed(design, samples, SECONDS))
 
 
 def main(device: str = "cpu", side: str | None = None) -> None:
     if side:
-        for design in (design_of(*case) for case in CASES):
-            images = torch.randint(256, (1000, *design.graph.image), dtype=torch.uint8, device=device)
-            samples = Samples(images, torch.arange(len(images), device=device) % CLASSES)
-            timed = plain_step_seconds if side == "plain" else own_step_seconds
-            print(design.recipe.batch_size / timed(design, samples))
-        return
-    plain = map(float, watched(__file__, device, "plain").output.split())
-    os.environ |= ENVIRONMENT
-    own = map(float, watched(__file__, device, "own").output.split())
-    for case, theirs, ours in zip(CASES, plain, own, strict=True):
-        parameters = design_of(*case).graph.parameters
-        print(f"| {case[0]} | {parameters:,} | {case[2]} | {theirs:,.0f} | {ours:,.0f} | {ours / theirs:.2f} |")
+        return print_rates(device, side)
+
+    def rates(side: str, environment: dict[str, str]) -> list[float]:
+        return [float(rate) for rate in watched(__file__, device, side, environment=environment).output.split()]
+
+    rounds = np.array([(rates("plain", {}), rates("own", ENVIRONMENT)) for _ in range(ROUNDS)])
+    for case, (plain, own) in zip(CASES, rounds.T, strict=True):
+        ratios = own / plain
+        print(
+            f"| {case[0]} | {design_of(*case).graph.parameters:,} | {case[2]} | {np.median(plain):,.0f} "
+            f"| {np.median(own):,.0f} | {np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f}) |"
+        )
 
 
 if __name__ == "__main__":

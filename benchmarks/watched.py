@@ -1,5 +1,6 @@
 """Run a command, and measure its wall time and the peak memory of all its processes together."""
 
+import os
 import subprocess
 import sys
 import time
@@ -15,10 +16,11 @@ class Watched(NamedTuple):
     peak_gib: float  # the sum of resident sizes, so shared pages count once for each process
 
 
-def watched(*arguments: object) -> Watched:
+def watched(*arguments: object, environment: dict[str, str] | None = None) -> Watched:
     """Runs `python` with the arguments."""
     started, peak = time.monotonic(), 0
-    with psutil.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, text=True) as process:
+    command = [sys.executable, *map(str, arguments)]
+    with psutil.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | (environment or {})) as process:
         while True:
             try:
                 output = process.communicate(timeout=0.25)[0]

@@ -3,7 +3,7 @@ import pytest
 
 from archfront.runs.database import Trial
 from archfront.searching.evidence import Evidence
-from archfront.searching.mirrors import Reflection
+from archfront.searching.mirrors import Reflection, suitable_flips
 
 START = {"width": 16, "standardize": False, "warp": 0.0}
 QUESTIONS = {"standardize": {"standardize": True}, "warp": {"warp": 0.5}}
@@ -24,7 +24,7 @@ def evidence(*trials, scored=2000):
 )
 def test_only_a_difference_beyond_the_noise_answers_a_question(error, scored, helps, harms):
     found = evidence(trial(0.3), trial(error, standardize=True), scored=scored)
-    assert (found.helps("standardize"), found.harms("standardize")) == (helps, harms)
+    assert found.helps("standardize") == helps
     assert found.improved == START | {"standardize": helps}
     assert found.is_harmless("standardize") != harms
 
@@ -37,7 +37,7 @@ def test_trials_of_different_lengths_answer_nothing():
 
 @pytest.mark.parametrize(("error", "harms"), [(0.33, False), (0.45, True)])
 def test_a_distortion_is_harmful_only_if_it_costs_much(error, harms):
-    assert evidence(trial(0.3), trial(error, warp=0.5)).harms("warp") == harms
+    assert evidence(trial(0.3), trial(error, warp=0.5)).is_harmless("warp") != harms
 
 
 @pytest.mark.parametrize(
@@ -47,6 +47,24 @@ def test_only_a_clear_win_unseats_the_first_design(error, epochs, wins):
     best, first = trial(error, epochs=epochs, width=5), trial(0.3)
     found = evidence(best, trial(0.28, standardize=True), first, trial(0.4, seconds=2))
     assert found.basis(best) is (best if wins else first)
+
+
+@pytest.mark.parametrize(("width", "scarce", "standardized"), [(16, True, True), (16, False, False), (5, True, False)])
+def test_few_images_are_standardised_if_that_does_the_first_design_no_harm(width, scarce, standardized):
+    design = evidence(trial(0.3), trial(0.3, standardize=True)).design(trial(0.3, width=width), scarce)
+    assert (design["width"], design["standardize"]) == (width, standardized)
+
+
+@pytest.mark.parametrize(("half_turn", "vertical"), [({}, True), ({6: 9, 9: 6}, False)])
+def test_two_flips_that_together_swap_classes_are_not_both_used(half_turn, vertical):
+    truth = np.arange(1000) % 10
+
+    def reflected(*axes):
+        turned = half_turn if len(axes) == 2 else {}
+        return Reflection(truth, truth, np.array([turned.get(label, label) for label in truth]))
+
+    flips = suitable_flips(["horizontal_flip", "vertical_flip"], evidence(), reflected, scarce=True)
+    assert flips == {"horizontal_flip": True, "vertical_flip": vertical}
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from archfront.training.optimizers import Optimizers, orthogonalised
+from archfront.training.optimizers import Optimizers
 from archfront.training.recipe import Recipe
 
 EPSILON, MOMENTUM, RHO, L2 = 1e-7, 0.85, 0.8, 0.01
@@ -78,12 +78,23 @@ def test_each_step_follows_the_published_formula_while_the_rate_changes(name):
         np.testing.assert_allclose(module[0].detach().numpy() - before, expected, rtol=1e-4)
 
 
-@pytest.mark.parametrize("shape", [(8, 40), (40, 8)])
-def test_muon_keeps_the_directions_and_evens_out_their_strengths(shape):
-    u, _, v = torch.linalg.svd(torch.randn(shape, generator=torch.Generator().manual_seed(0)), full_matrices=False)
-    strengths = u.T @ orthogonalised(u * torch.linspace(1, 10, 8) @ v) @ v.T
-    torch.testing.assert_close(strengths, strengths.diag().diag(), atol=1e-4, rtol=0)
-    assert 0.65 < strengths.diag().min() < strengths.diag().max() < 1.25
+def test_muon_keeps_the_directions_and_evens_out_their_strengths():
+    torch.manual_seed(0)
+    # Wide and tall ones of one rank, with gradients of very different sizes, and one of another rank.
+    scales = {(8, 5, 3, 3): 1, (8, 8, 3, 3): 1e-4, (40, 8, 1, 1): 1e3, (4, 1, 3, 3): 1}
+    filters = torch.nn.ParameterList(map(torch.randn, scales)).to(memory_format=torch.channels_last)
+    cases = []
+    for weight, scale in zip(filters, scales.values(), strict=True):
+        matrix = weight.detach().flatten(1)
+        u, strengths, v = torch.linalg.svd(torch.randn(matrix.shape), full_matrices=False)
+        gradient = scale * u * torch.linspace(1, 10, len(strengths)) @ v
+        weight.grad = gradient.view(weight.shape).contiguous(memory_format=torch.channels_last)
+        cases.append((weight, matrix * len(matrix) ** 0.5 / matrix.norm(), u, v))
+    Optimizers(filters, Recipe(optimizer="muon")).step(0.5)
+    for weight, at_unit_norm, u, v in cases:
+        strengths = u.T @ (at_unit_norm - weight.detach().flatten(1)) @ v.T / 0.5
+        torch.testing.assert_close(strengths, strengths.diag().diag(), atol=1e-4, rtol=0)
+        assert 0.65 < strengths.diag().min() < strengths.diag().max() < 1.25
 
 
 @pytest.mark.parametrize(

@@ -47,12 +47,17 @@ def parse_limit(text: str) -> Limit:
     raise InputError(f"cannot read the limit {text!r}: write it as 'parameters<=200k', 'macs<=20M' or 'latency<=2ms'")
 
 
+def class_errors(guesses: NDArray[np.intp], targets: NDArray[np.intp]) -> NDArray[np.float64]:
+    """Of each class that has images."""
+    counts = np.bincount(targets)
+    return np.bincount(targets, guesses != targets)[counts > 0] / counts[counts > 0]
+
+
 def validation_measures(probabilities: NDArray[np.float32], targets: NDArray[np.intp]) -> dict[str, float]:
     wrong = probabilities.argmax(1) != targets
-    counts = np.bincount(targets)
     return {
         "error": float(wrong.mean()),
-        "balanced_error": float(np.mean(np.bincount(targets, wrong)[counts > 0] / counts[counts > 0])),
+        "balanced_error": float(class_errors(probabilities.argmax(1), targets).mean()),
         "loss": abs(math.log(max(1 - wrong.mean(), 0.5 / len(targets)))),
         "cross_entropy": float(-np.log(probabilities[np.arange(len(targets)), targets].clip(1e-9)).mean()),
     }

@@ -34,8 +34,7 @@ class CountedProposer(Proposer):
         shop, preset, past = self.workshop, self.preset, self.past
         self._allowance, self._closing, self._shortened = math.inf, 0.0, None
         sound = [start, *(start | change for change in self.questions(start).values())][:SOUND_DESIGNS]
-        fresh = preset.file.family == "auto" and not (past and past.has_results)
-        self._queue, plan = iter(sound if fresh else ()), past and past.plan
+        self._queue, plan = iter(sound if self.starts_sound else ()), past and past.plan
         self._first = self._leader = self.task.design(start).graph
         if budgeted := shop.clock.budget < math.inf:
             trials = min((self.goal.trials or math.inf) - self.first_trial, AIMED_TRIALS)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +14,7 @@ from archfront.searching.costs import Pace, work
 from archfront.searching.designs import Design, Task
 from archfront.searching.observer import Observer
 from archfront.searching.workers.jobs import Died, Job, JobFailed, Probe, Time, Watch
-from archfront.searching.workers.machine import ATTEMPTS, Host, Machine, Seat, Worker, usable_cores
+from archfront.searching.workers.machine import Host, Machine, Seat, Worker, insisting, usable_cores
 from archfront.searching.workers.process import OnNote
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class Crew:
             self.seat, self.pace = home.seat, _calibrated(home)
 
         try:
-            _insisting(timed)
+            insisting(timed)
         except JobFailed as failure:
             raise SearchError(f"a worker could not train ({failure}): check the installation of torch") from None
         self.steps.setdefault(self.seat.kind, _typical_step(self.pace))
@@ -118,7 +118,7 @@ class Crew:
             worker.submit(Probe(), TIMING).result()  # a process that was replaced has to start first
             return worker.submit(job(), watch, on_note).result()
 
-        return _insisting(attempt)
+        return insisting(attempt)
 
     def paused(self) -> AbstractContextManager[None]:
         return self._place.paused() if isinstance(self._place, Machine) else nullcontext()
@@ -152,13 +152,6 @@ def _cluster(resources: Resources, folder: Path, observer: Observer) -> "Cluster
     except ModuleNotFoundError as error:
         raise InputError(f"--cluster needs Dask ({error}): install archfront with its extra `cluster`") from None
     return Cluster(resources.cluster, folder, resources.device, resources.workers, resources.run, observer.remark)
-
-
-def _insisting(attempt: Callable[[], Any]) -> Any:
-    for _ in range(ATTEMPTS - 1):
-        with suppress(Died):
-            return attempt()
-    return attempt()
 
 
 def _resnet(width: int, batch_size: int, side: int = 16) -> Design:

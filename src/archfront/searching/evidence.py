@@ -36,6 +36,10 @@ def questions(side: int, stored_side: int) -> dict[str, Config]:
     return {next(iter(change)): change for change in changes}
 
 
+def has_settings(config: Config, settings: Config) -> bool:
+    return settings.items() <= config.items()
+
+
 @dataclass(frozen=True)
 class Evidence:
     trials: Sequence[Trial]  # the complete ones
@@ -66,12 +70,9 @@ class Evidence:
     def helps(self, name: str) -> bool:
         return (self.answer(name) or 0) > 1
 
-    def harms(self, name: str) -> bool:
-        return (self.answer(name) or 0) < -HARMFUL_LOSS.get(name, 1)
-
     def is_harmless(self, name: str) -> bool:
         """It was tried, and did no clear harm."""
-        return self.answer(name) is not None and not self.harms(name)
+        return (lead := self.answer(name)) is not None and lead >= -HARMFUL_LOSS.get(name, 1)
 
     @property
     def improved(self) -> Config:
@@ -90,5 +91,12 @@ class Evidence:
             return best
         return max(first, key=lambda trial: trial.config["seconds"])
 
+    def design(self, basis: Trial, scarce: bool) -> Config:
+        """Its own or, since the answers hold only for the first design, that one with them."""
+        if not has_settings(basis.config, self.start):
+            return dict(basis.config)
+        presumed = {"standardize": True} if scarce and self.is_harmless("standardize") else {}
+        return basis.config | self.improved | presumed
+
     def _trials_of(self, config: Config) -> list[Trial]:
-        return [trial for trial in self.trials if trial.config | config == trial.config]
+        return [trial for trial in self.trials if has_settings(trial.config, config)]

@@ -11,15 +11,18 @@ from archfront.optimize import Config
 from archfront.runs.database import Trial
 from archfront.runs.run import Run, best_unflipped
 from archfront.searching import mirrors, scaling
+from archfront.searching.crew import TIMING
 from archfront.searching.designs import Design
 from archfront.searching.evidence import DISTORTIONS
 from archfront.searching.lasting import train_lasting
+from archfront.searching.sizing import Sizer
 from archfront.searching.timed import WORTHY_SHARE, TimedProposer
-from archfront.searching.workers.jobs import Train
+from archfront.searching.workers.jobs import TIMED_STEPS, Time, Train
 from archfront.training.outcome import Checkpoint, CurvePoint
 from archfront.training.recipe import FLIP_AXES
 
 SPARE_SHARE = 0.005  # of the budget
+TIMING_SHARE = 0.02  # of the final training, the most that timing its network may take
 CHECKPOINTS, CHECKPOINT_SECONDS = 30, (1, 60)
 
 
@@ -78,17 +81,22 @@ def _checkpoint_in(model: SavedModel) -> Checkpoint:
 def _final_config(run: Run, proposer: TimedProposer, most: float) -> tuple[Trial, Config]:
     """The trial that the final design comes from, and that design."""
     shop, ranked = proposer.workshop, run.ranked(run.trials)
-    evidence = proposer.evidence(ranked)
+    evidence, scarce = proposer.evidence(ranked), scaling.is_scarce(shop.staged.training)
     basis = evidence.basis(ranked[0])
-    config = dict(basis.config)
-    if basis is not ranked[0] or config | evidence.start == config:
-        config |= evidence.improved
-        if scaling.is_scarce(shop.staged.training) and evidence.is_harmless("standardize"):
-            config["standardize"] = True
+    config = evidence.design(basis, scarce)
     if (unflipped := best_unflipped(ranked)) and (folder := run.trial_folder(unflipped.number)).is_dir():
-        config |= mirrors.suitable_flips(FLIP_AXES.keys() & config.keys(), evidence, shop, SavedModel.load(folder))
-    seconds = max(min(shop.clock.left, most), 0.1) * shop.crew.lone_speedup
-    return basis, proposer.scaled(config, basis.values["time"], seconds, [*filter(evidence.is_harmless, DISTORTIONS)])
+        reflected = mirrors.reflector(shop, SavedModel.load(folder))
+        config |= mirrors.suitable_flips(FLIP_AXES.keys() & config.keys(), evidence, reflected, scarce)
+
+    def sized(speedup: float) -> Config:
+        sizer = Sizer(proposer, max(min(shop.clock.left, most), 0.1) * speedup)
+        return sizer.scaled(config, basis.values["time"], [*filter(evidence.is_harmless, DISTORTIONS)])
+
+    # The pace knows only small networks on a trial's share of the machine, so a first guess is timed on all of it.
+    guess = proposer.task.design(sized(speedup := shop.crew.lone_speedup))
+    if TIMED_STEPS * shop.step_seconds(guess) / speedup < TIMING_SHARE * min(shop.clock.left, most):
+        speedup = shop.step_seconds(guess) / shop.crew.alone(lambda: Time(guess), TIMING)
+    return basis, sized(speedup)
 
 
 def _with_mirror(design: Design, proposer: TimedProposer) -> Design:

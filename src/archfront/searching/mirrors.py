@@ -1,7 +1,7 @@
 """Which flips suit the data. A wrong one would change labels, so none is used without evidence."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import cache
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from archfront.model.saved import SavedModel
-from archfront.searching import scaling
+from archfront.runs.measures import class_errors
 from archfront.searching.evidence import Evidence
 from archfront.searching.workers.jobs import Predict
 from archfront.searching.workshop import Workshop
@@ -45,8 +45,7 @@ class Reflection(NamedTuple):
     @property
     def skill(self) -> float:
         """From 0 for guessing to 1, with all classes weighed alike."""
-        counts = np.bincount(self.truth)
-        recalls = np.bincount(self.truth, self.plain == self.truth)[counts > 0] / counts[counts > 0]
+        recalls = 1 - class_errors(self.plain, self.truth)
         return float(recalls.sum() - 1) / max(len(recalls) - 1, 1)
 
     @property
@@ -56,10 +55,8 @@ class Reflection(NamedTuple):
         return self.skill >= TELLING_SKILL and lost - won <= 2 * math.sqrt(lost + won)  # McNemar's test
 
 
-def suitable_flips(
-    names: Collection[str], evidence: Evidence, shop: Workshop, unflipped: SavedModel
-) -> dict[str, bool]:
-    """`unflipped` is the best model that trained without them."""
+def reflector(shop: Workshop, unflipped: SavedModel) -> Callable[..., Reflection]:
+    """From the axes to flip to what `unflipped`, the best model that trained without flips, makes of that."""
     rows = shop.scored[: min(MIRRORED_IMAGES, MIRRORED_BYTES // shop.dataset.images[0].size)]
     images = shop.dataset.images[rows]
 
@@ -67,13 +64,16 @@ def suitable_flips(
     def guesses(*axes: int) -> Labels:
         return shop.predicted(Predict(unflipped, np.flip(images, axes).copy())).argmax(1)
 
-    def reflected(*axes: int) -> Reflection:
-        return Reflection(shop.dataset.targets[rows], guesses(), guesses(*axes))
+    return lambda *axes: Reflection(shop.dataset.targets[rows], guesses(), guesses(*axes))
 
+
+def suitable_flips(
+    names: Collection[str], evidence: Evidence, reflected: Callable[..., Reflection], scarce: bool
+) -> dict[str, bool]:
     def suits(flip: str) -> bool:
         reflection = reflected(FLIP_AXES[flip])
         # Upside-down images are more to learn, which pays only where there are too few to fill the time.
-        usually_helps = flip == "horizontal_flip" or scaling.is_scarce(shop.staged.training)
+        usually_helps = flip == "horizontal_flip" or scarce
         presumed = usually_helps and evidence.is_harmless(flip) and reflection.skill >= LEAST_SKILL
         return not reflection.swaps_classes and (reflection.goes_unnoticed or evidence.helps(flip) or presumed)
 

@@ -91,6 +91,11 @@ class Proposer(ABC):
         """The seconds after which a trial of this design must have ended."""
 
     @property
+    def starts_sound(self) -> bool:
+        """Whether the first trial is to be the sound design."""
+        return self.preset.file.family == "auto" and not (self.past and self.past.has_results)
+
+    @property
     def seconds_left(self) -> float:
         """Of the search's share."""
         return self.search_seconds - (self.workshop.clock.elapsed - self.began)

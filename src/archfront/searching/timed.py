@@ -1,19 +1,19 @@
 """The default plan: ever longer trials in a share of the budget, then one final training in the rest."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from archfront.optimize import Choice, Config, Real
+from archfront.optimize import Config, Real
 from archfront.runs.database import Trial
 from archfront.runs.measures import ERRORS
-from archfront.searching import scaling
 from archfront.searching.designs import Design
-from archfront.searching.evidence import Evidence
+from archfront.searching.evidence import Evidence, has_settings
 from archfront.searching.presets import Preset
 from archfront.searching.proposers import Proposer
+from archfront.searching.sizing import Sizer
 
 RUNGS = 3  # the longest trial doubles at each
 FINAL_SHARE = 0.3, 0.78  # the least and the most
@@ -42,7 +42,7 @@ class TimedProposer(Proposer):
                 setattr(self, name, math.inf if past.plan[name] is None else past.plan[name])
         else:
             self._divide(self._start_design)
-        first = [start] if self.preset.file.family == "auto" and not (past and past.has_results) else []
+        first = [start] if self.starts_sound else []
         self._queue = iter([*first, *self._probes()])
         lengths = [self.shortest, self.longest, *(trial.config["seconds"] for trial in (past.trials if past else []))]
         return self.preset.searching(seconds=Real(min(lengths), max(lengths), log=True))
@@ -71,7 +71,7 @@ class TimedProposer(Proposer):
     def excess(self, config: Config) -> float:
         design = self.task.design(config)
         ratios = []
-        if config | self._start != config:  # the start is known to be affordable, even if the pace has dropped since
+        if not has_settings(config, self._start):  # the start is affordable, even if the pace has dropped since
             ratios.append(LEAST_STEPS * self.workshop.step_seconds(design) / config["seconds"])
             usual = self.workshop.scoring_seconds(self._start_design)
             ratios.append(self.workshop.scoring_seconds(design) / max(config["seconds"], 1.5 * usual))
@@ -82,48 +82,6 @@ class TimedProposer(Proposer):
 
     def evidence(self, ranked: Sequence[Trial]) -> Evidence:
         return Evidence(ranked, self._start, self._questions, self.goal.objectives, self.workshop.staged.scored)
-
-    def scaled(self, config: Config, trained: float, seconds: float, distortions: Collection[str] = ()) -> Config:
-        """A design that suits `trained` seconds on the run's scale, fitted to `seconds` of one trial worker's time."""
-        task, factor = self.task, seconds * self.workshop.crew.scale / trained
-
-        def in_space(config: Config) -> Config:
-            return {**task.fixed, **self.space.nearest(config)}
-
-        def epochs(config: Config) -> float:
-            return seconds / (self.workshop.image_seconds(task.design(config)) * task.images)
-
-        def side(config: Config) -> int:
-            return max(task.design(config).graph.image[:2])
-
-        def allowed(config: Config, least_epochs: float) -> bool:
-            return epochs(config) >= least_epochs and self.gate.excess(task.design(config)) <= 0
-
-        config = in_space(config)
-        batch_size = scaling.batch_for(task.design(config).recipe.batch_size, factor, task.images)
-        grown = in_space(config | {"batch_size": batch_size})
-        settled = epochs(grown) / scaling.growth_for(factor, epochs(grown), task.images)
-        if factor > 4:
-            if epochs(config) / factor < scaling.SETTLED_EPOCHS:
-                grown = in_space(scaling.deepened(grown, side(grown)))
-            # Pixels come before width: no network makes up for detail that it never sees.
-            for size in self._sizes_above(side(grown)):
-                larger = in_space(scaling.deepened(grown | {"image_size": size}, size))
-                if not allowed(larger, max(min(settled, scaling.MOST_SETTLED_EPOCHS), scaling.SETTLED_EPOCHS)):
-                    break
-                grown = larger
-            larger = in_space(scaling.enlarged(grown, task.side, task.images))
-            if larger != grown and allowed(larger, scaling.SCARCE_EPOCHS):
-                grown, settled = larger, min(settled, epochs(larger))
-        widest = math.ceil(config["width"] * max(epochs(grown) / settled, 1))
-        candidates = (in_space(grown | {"width": w}) for w in scaling.widths(widest, math.ceil(config["width"] / 2)))
-        config = next((candidate for candidate in candidates if allowed(candidate, settled)), config)
-        config = scaling.distorted(config, epochs(config), task.images, distortions)
-        return in_space(scaling.shifted(config, epochs(config), side(config)))
-
-    def _sizes_above(self, side: int) -> list[int]:
-        sizes = self.space.parameters.get("image_size")
-        return sorted(size for size in sizes.options if size > side) if isinstance(sizes, Choice) else []
 
     def _probes(self) -> list[Config]:
         """The first design, plain and with each open question's change: of one length, and at most half the trials."""
@@ -176,7 +134,8 @@ class TimedProposer(Proposer):
 
     def _climbers(self, ranked: Sequence[Trial]) -> list[Config]:
         """The best design so far at the new length and, as the mark to beat at the last, the improved first one."""
-        best = self.scaled(ranked[0].config, ranked[0].values["time"], self._ceiling) | {"seconds": self._ceiling}
+        best = Sizer(self, self._ceiling).scaled(ranked[0].config, ranked[0].values["time"])
+        best |= {"seconds": self._ceiling}
         return [best, self.evidence(ranked).improved] if self._rung == RUNGS - 1 else [best]
 
 

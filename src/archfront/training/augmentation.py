@@ -120,7 +120,9 @@ def _shifted_and_flipped(images: Tensor, rows: Tensor, recipe: Recipe) -> Tensor
 
     (ys, y_inside), (xs, x_inside) = sources(height, recipe.vertical_flip), sources(width, recipe.horizontal_flip)
     lines = images.view(-1, width, channels).index_select(0, (rows[:, None] * height + ys).flatten())
-    batch = lines.view(-1, height, width, channels).gather(2, xs[:, None, :, None].expand(-1, height, -1, channels))
+    # With the channels as an axis of their own, `gather` takes three times as long.
+    places = (xs[:, :, None] * channels + torch.arange(channels, device=rows.device)).view(len(rows), 1, -1)
+    batch = lines.view(len(rows), height, -1).gather(2, places.expand(-1, height, -1)).view(-1, height, width, channels)
     if recipe.shift_fill == "black":
         batch *= (y_inside[:, :, None] & x_inside[:, None, :])[..., None]
     return batch

@@ -91,7 +91,9 @@ class DataNorm(nn.Module):
         self.register_buffer("deviation", torch.ones(shape))
 
     def forward(self, x: Tensor) -> Tensor:
-        return (x - self.mean) / self.deviation
+        # Broadcast over pixels, the innermost loop would be only as long as the channels.
+        mean, deviation = (torch.empty_like(x[:1]).copy_(each) for each in (self.mean, self.deviation))
+        return (x - mean).div_(deviation)
 
 
 class Zca(nn.Module):

@@ -1,6 +1,7 @@
 """The optimisers: Muon for the default search, and those that the papers use."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -16,42 +17,56 @@ DENSE_SHARE = 1 / 48
 
 
 class Muon(optim.Optimizer):
-    """Nesterov momentum whose update is orthogonalised, on filters that are kept at unit norm.
+    """Nesterov momentum whose update is orthogonalised, on channels-last filters that are kept at unit norm.
 
     torch's own takes only matrices, and computes in bfloat16 even where that is emulated.
     """
 
     def __init__(self, filters: Iterable[Tensor], momentum: float) -> None:
-        super().__init__(filters, {"lr": 0.0, "momentum": momentum})
+        by_rank: dict[int, list[Tensor]] = defaultdict(list)
+        for weight in filters:
+            by_rank[len(_wide(weight))].append(weight)
+        super().__init__([{"params": alike} for alike in by_rank.values()], {"lr": 0.0, "momentum": momentum})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
-            for weight in group["params"]:
-                if not (state := self.state[weight]):
-                    state["velocity"] = torch.zeros_like(weight)
-                velocity = state["velocity"].mul_(group["momentum"]).add_(weight.grad)
-                # Rows are filters. This order of the columns is the order in memory, so nothing is copied.
-                update = weight.grad.add(velocity, alpha=group["momentum"]).permute(0, 2, 3, 1)
-                direction = orthogonalised(update.flatten(1)).reshape(update.shape).permute(0, 3, 1, 2)
-                weight.mul_(len(weight) ** 0.5 / weight.norm()).sub_(direction, alpha=group["lr"])
+            updates = [self._update(weight, group["momentum"]) for weight in group["params"]]
+            for weight, update, factor in zip(group["params"], updates, orthogonalisers(updates), strict=True):
+                weight.div_(torch.linalg.vector_norm(weight))
+                self.state[weight]["matrix"].addmm_(factor, update, beta=len(weight) ** 0.5, alpha=-group["lr"])
+
+    def _update(self, weight: Tensor, momentum: float) -> Tensor:
+        assert weight.grad is not None
+        gradient = _wide(weight.grad)
+        if not (state := self.state[weight]):
+            state.update(matrix=_wide(weight), velocity=torch.zeros_like(gradient))
+        velocity = torch.add(gradient, state["velocity"], alpha=momentum, out=state["velocity"])
+        return gradient.add_(velocity, alpha=momentum)
 
 
-def orthogonalised(matrix: Tensor) -> Tensor:
-    """The matrix with its larger singular values brought near 1."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalised(matrix.T).T
+def _wide(filters: Tensor) -> Tensor:
+    """A view of them as a matrix with no more rows than columns."""
+    matrix = filters.permute(0, 2, 3, 1).view(filters.shape[0], -1)
+    return matrix if matrix.shape[0] <= matrix.shape[1] else matrix.T
+
+
+def orthogonalisers(matrices: Sequence[Tensor]) -> Tensor:
+    """For each wide matrix, the square one whose product with it has its larger singular values near 1.
+
+    Each iteration multiplies by a polynomial of the small Gram matrix, so matrices of one height can share the calls.
+    """
     a, b, c = NEWTON_SCHULZ
-    matrix = matrix / (matrix.norm() + 1e-7)
-    # Each iteration multiplies by a polynomial of the small Gram matrix, so the wide one is needed only twice.
-    gram = matrix @ matrix.T
+    grams = torch.stack([matrix @ matrix.T for matrix in matrices])
+    squared_norms = grams.diagonal(0, 1, 2).sum(1).add_(1e-14)[:, None, None]
+    grams /= squared_norms
     factors: list[Tensor] = []
     for _ in range(3):
         if factors:
-            gram = factors[-1] @ gram @ factors[-1]
-        factors.append(torch.addmm(gram, gram, gram, beta=b, alpha=c))
-        factors[-1].diagonal().add_(a)
-    return factors[2] @ factors[1] @ factors[0] @ matrix
+            grams = factors[-1].bmm(grams).bmm(factors[-1])
+        factors.append(torch.baddbmm(grams, grams, grams, beta=b, alpha=c))
+        factors[-1].diagonal(0, 1, 2).add_(a)
+    return factors[2].bmm(factors[1]).bmm(factors[0]).mul_(squared_norms.rsqrt())
 
 
 class KerasSgd(optim.Optimizer):

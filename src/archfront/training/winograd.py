@@ -30,7 +30,7 @@ def convolved(x: Tensor, weight: Tensor) -> Tensor:
     """As `conv2d` with a padding of one."""
     images, channels, height, width = x.shape
     down, across = _transforms(height), _transforms(width)
-    taps = torch.kron(torch.from_numpy(down.taps), torch.from_numpy(across.taps))
+    taps = torch.from_numpy(_taps(height, width))
     filters = (taps @ weight.permute(2, 3, 1, 0).reshape(9, -1)).view(len(taps), channels, -1)
     spread = _each_row(across.inputs, _columns(down.inputs, x.permute(2, 3, 0, 1).reshape(height, width, -1)))
     products = spread.view(-1, images, channels) @ filters
@@ -49,6 +49,11 @@ def _columns(matrix: NDArray[np.float32], x: Tensor) -> Tensor:
 
 def _each_row(matrix: NDArray[np.float32], x: Tensor) -> Tensor:
     return torch.from_numpy(matrix).expand(len(x), -1, -1).bmm(x)
+
+
+@cache
+def _taps(height: int, width: int) -> NDArray[np.float32]:
+    return np.kron(_transforms(height).taps, _transforms(width).taps).astype(np.float32)
 
 
 @cache

@@ -22,6 +22,7 @@ from archfront.searching.workers.jobs import (
     IMAGES_FILE,
     PREDICTED_AT_ONCE,
     TARGETS_FILE,
+    TIMED_STEPS,
     FindDevices,
     Hardware,
     Job,
@@ -38,7 +39,6 @@ from archfront.training.network import Network
 from archfront.training.outcome import Checkpoint, Outcome
 from archfront.training.recipe import Recipe
 
-TIMED_STEPS = 4
 TIMED_MACS = 1e10  # of predictions: a fraction of a second
 
 

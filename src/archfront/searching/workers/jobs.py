@@ -15,6 +15,7 @@ from archfront.training.outcome import Checkpoint
 
 IMAGES_FILE, TARGETS_FILE, TEST_FILE = "images.npy", "targets.npy", "test.npy"
 PREDICTED_AT_ONCE = 1024  # images, between two signs of life
+TIMED_STEPS = 4
 
 
 class JobFailed(Exception):

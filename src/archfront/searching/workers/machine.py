@@ -1,6 +1,6 @@
 """The workers of one machine, and how its devices, cores and memory are divided among them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -21,6 +21,13 @@ PLANNED_SHARE = 0.5  # of it, for the trainings themselves, whose need is only e
 PLANNED_DEVICE_SHARE = 0.8
 THREAD_SCALING = 0.8  # speed grows with this power of the threads
 ATTEMPTS = 5  # at a job whose process dies, where the job is not to blame
+
+
+def insisting(attempt: Callable[[], Any]) -> Any:
+    for _ in range(ATTEMPTS - 1):
+        with suppress(Died):
+            return attempt()
+    return attempt()
 
 
 class Seat(NamedTuple):
@@ -82,13 +89,13 @@ class Machine:
         self._resize(count or min(cores, MOST_CPU_WORKERS, affordable))
 
     def settle(self) -> None:
-        devices = self._insisting(0, FindDevices(self._device), "cpu")
+        devices = self._asked(0, FindDevices(self._device), "cpu")
         if devices != ["cpu"] and not self._count:
             self._resize(len(devices))
         places = [devices[number % len(devices)] for number in self._processes]
         threads = max(1, self._cores // len(places))
         for number, device in enumerate(places):
-            name, own_memory, bfloat16 = self._insisting(number, Probe(), device)
+            name, own_memory, bfloat16 = self._asked(number, Probe(), device)
             sharing = places.count(device)
             memory = PLANNED_DEVICE_SHARE * own_memory if own_memory else PLANNED_SHARE * self._memory
             if device == "cpu":
@@ -139,11 +146,10 @@ class Machine:
         for number in range(len(self._processes), count):
             self._processes[number] = WorkerProcess(self._folder)
 
-    def _insisting(self, number: int, job: Job, device: str, attempts: int = ATTEMPTS) -> Any:
+    def _asked(self, number: int, job: Job, device: str) -> Any:
+        process = self._processes[number]
         try:
-            return self._processes[number].submit(job, device, 1, self._ceiling, Watch(120), None).result()
+            return insisting(lambda: process.submit(job, device, 1, self._ceiling, Watch(120), None).result())
         except JobFailed as failure:
-            if isinstance(failure, Died) and attempts > 1:
-                return self._insisting(number, job, device, attempts - 1)
             way_out = "try fewer --workers" if "memory" in str(failure) else "check that `import torch` works"
             raise SearchError(f"a worker could not start ({failure}): {way_out}") from None

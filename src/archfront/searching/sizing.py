@@ -1,0 +1,68 @@
+"""Fitting an `auto` design to a length of time, within the space, the limits and the memory."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from archfront.optimize import Choice, Config
+from archfront.searching import scaling
+from archfront.searching.proposers import Proposer
+
+RESHAPING_FACTOR = 4  # with less of a gain in time, only the width changes
+
+
+@dataclass(frozen=True)
+class Sizer:
+    proposer: Proposer
+    seconds: float  # of one trial worker
+
+    def scaled(self, config: Config, trained: float, distortions: Collection[str] = ()) -> Config:
+        """From a design that suits `trained` seconds on the run's scale."""
+        task, factor = self.proposer.task, self.seconds * self.proposer.workshop.crew.scale / trained
+        config = self._in_space(config)
+        batch_size = scaling.batch_for(task.design(config).recipe.batch_size, factor, task.images)
+        grown = self._in_space(config | {"batch_size": batch_size})
+        epochs = self._epochs(grown)
+        settled = epochs / scaling.growth_for(factor, epochs, task.images)
+        if factor > RESHAPING_FACTOR:
+            if self._epochs(config) / factor < scaling.SETTLED_EPOCHS:
+                grown = self._in_space(scaling.deepened(grown, self._side(grown)))
+            # Pixels come before width: no network makes up for detail that it never sees.
+            grown = self._sharpest(grown, max(min(settled, scaling.MOST_SETTLED_EPOCHS), scaling.SETTLED_EPOCHS))
+            larger = self._in_space(scaling.enlarged(grown, task.side, task.images))
+            if larger != grown and self._allows(larger, scaling.SCARCE_EPOCHS):
+                grown, settled = larger, min(settled, self._epochs(larger))
+        config = self._widest(grown, settled) or config
+        epochs = self._epochs(config)
+        config = scaling.distorted(config, epochs, task.images, distortions)
+        return self._in_space(scaling.shifted(config, epochs, self._side(config)))
+
+    def _sharpest(self, config: Config, least_epochs: float) -> Config:
+        sizes, side = self.proposer.space.parameters.get("image_size"), self._side(config)
+        for size in sorted(size for size in sizes.options if size > side) if isinstance(sizes, Choice) else ():
+            larger = self._in_space(scaling.deepened(config | {"image_size": size}, size))
+            if not self._allows(larger, least_epochs):
+                break
+            config = larger
+        return config
+
+    def _widest(self, config: Config, least_epochs: float) -> Config | None:
+        most = math.ceil(config["width"] * max(self._epochs(config) / least_epochs, 1))
+        widths = scaling.widths(most, math.ceil(config["width"] / 2))
+        candidates = (self._in_space(config | {"width": width}) for width in widths)
+        return next((candidate for candidate in candidates if self._allows(candidate, least_epochs)), None)
+
+    def _in_space(self, config: Config) -> Config:
+        return {**self.proposer.task.fixed, **self.proposer.space.nearest(config)}
+
+    def _epochs(self, config: Config) -> float:
+        task = self.proposer.task
+        return self.seconds / (self.proposer.workshop.image_seconds(task.design(config)) * task.images)
+
+    def _side(self, config: Config) -> int:
+        return max(self.proposer.task.design(config).graph.image[:2])
+
+    def _allows(self, config: Config, least_epochs: float) -> bool:
+        return (
+            self._epochs(config) >= least_epochs and self.proposer.gate.excess(self.proposer.task.design(config)) <= 0
+        )

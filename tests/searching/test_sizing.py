@@ -1,0 +1,56 @@
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from archfront.networks.layers import Shape
+from archfront.optimize import Choice, Space
+from archfront.runs.measures import Limit
+from archfront.searching.costs import Gate, Pace
+from archfront.searching.designs import Task
+from archfront.searching.presets import load_preset
+from archfront.searching.scaling import sound_design
+from archfront.searching.sizing import Sizer
+
+PRESET, PACE, TRAINED = load_preset("auto"), Pace(per_call=1e-4, per_mac=3e-11), 3
+
+
+def image_seconds(design):
+    return PACE(design.graph, design.recipe.batch_size) / design.recipe.batch_size
+
+
+def sized(seconds, side=32, images=50_000, limits=()):
+    """The first design's settings for so much time on a machine of known pace, and its graph and epochs."""
+    task = Task("auto", PRESET.fixed, Shape(side, side, 3), 10, images)
+    space = Space(PRESET.parameters | {"image_size": Choice([size for size in (32, 64, 128) if size <= side])})
+    shop = SimpleNamespace(image_seconds=image_seconds, crew=SimpleNamespace(scale=1))
+    proposer = SimpleNamespace(task=task, space=space, workshop=shop, gate=Gate(limits, 2**33, None))
+    config = Sizer(proposer, seconds).scaled(sound_design(32, images), TRAINED)
+    design = task.design(config)
+    return config, design.graph, seconds / (image_seconds(design) * images)
+
+
+@pytest.mark.parametrize("seconds", [600, 3600])
+def test_more_time_buys_width_as_long_as_enough_epochs_remain(seconds):
+    config, _, epochs = sized(seconds)
+    assert config["width"] > sized(seconds / 4)[0]["width"]
+    assert 10 <= epochs < 16
+    assert config["shift"] > 0
+
+
+@pytest.mark.parametrize(
+    ("seconds", "side", "images", "enlarge"),
+    [(600, 32, 5000, 1.5), (600, 32, 50_000, 1), (30, 32, 5000, 1), (600, 128, 500, 1)],
+)
+def test_only_few_small_images_are_enlarged_and_only_if_there_is_time(seconds, side, images, enlarge):
+    assert sized(seconds, side, images)[0]["enlarge"] == enlarge
+
+
+def test_large_images_get_their_pixels_back_when_there_is_time():
+    assert [sized(seconds, 128, 500)[0]["image_size"] for seconds in (10, 3000)] == [32, 128]
+
+
+@given(st.floats(1, 1e5), st.sampled_from([32, 128]), st.integers(50, 10**6), st.integers(125_000, 10**7))
+def test_a_limit_holds_however_much_time_there_is(seconds, side, images, most):
+    assert sized(seconds, side, images, [Limit("parameters", most)])[1].parameters <= most
