@@ -51,6 +51,13 @@ def test_large_images_get_their_pixels_back_when_there_is_time():
     assert [sized(seconds, 128, 500)[0]["image_size"] for seconds in (10, 3000)] == [32, 128]
 
 
+@given(st.floats(100, 3000), st.integers(200, 2000))
+def test_pixels_are_never_paid_for_with_width_and_ample_time_is_never_left_unused(seconds, images):
+    config, graph, _ = sized(seconds, 128, images)
+    assert config["width"] >= 15  # of 16, which rounds to the same layers
+    assert graph.macs > sized(TRAINED, 128, images)[1].macs
+
+
 @given(st.floats(1, 1e5), st.sampled_from([32, 128]), st.integers(50, 10**6), st.integers(125_000, 10**7))
 def test_a_limit_holds_however_much_time_there_is(seconds, side, images, most):
     assert sized(seconds, side, images, [Limit("parameters", most)])[1].parameters <= most

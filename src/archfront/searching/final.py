@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from archfront.training.outcome import Checkpoint, CurvePoint
 from archfront.training.recipe import FLIP_AXES
 
 SPARE_SHARE = 0.005  # of the budget
-TIMING_SHARE = 0.02  # of the final training, the most that timing its network may take
+TIMING_SHARE = 0.02  # of the final training, the most that one timing of its network may take
 CHECKPOINTS, CHECKPOINT_SECONDS = 30, (1, 60)
 
 
@@ -92,11 +93,15 @@ def _final_config(run: Run, proposer: TimedProposer, most: float) -> tuple[Trial
         sizer = Sizer(proposer, max(min(shop.clock.left, most), 0.1) * speedup)
         return sizer.scaled(config, basis.values["time"], [*filter(evidence.is_harmless, DISTORTIONS)])
 
-    # The pace knows only small networks on a trial's share of the machine, so a first guess is timed on all of it.
-    guess = proposer.task.design(sized(speedup := shop.crew.lone_speedup))
-    if TIMED_STEPS * shop.step_seconds(guess) / speedup < TIMING_SHARE * min(shop.clock.left, most):
-        speedup = shop.step_seconds(guess) / shop.crew.alone(lambda: Time(guess), TIMING)
-    return basis, sized(speedup)
+    # The pace knows only small networks on a trial's share of the machine, so a guess is timed on all of it. That says
+    # little about another size of image.
+    speedup, timed = shop.crew.lone_speedup, set()
+    while (guess := proposer.task.design(final := sized(speedup))).graph.image not in timed:
+        if TIMED_STEPS * shop.step_seconds(guess) / speedup > TIMING_SHARE * min(shop.clock.left, most):
+            break
+        speedup = shop.step_seconds(guess) / shop.crew.alone(partial(Time, guess), TIMING)
+        timed.add(guess.graph.image)
+    return basis, final
 
 
 def _with_mirror(design: Design, proposer: TimedProposer) -> Design:

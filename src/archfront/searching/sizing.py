@@ -19,23 +19,29 @@ class Sizer:
     def scaled(self, config: Config, trained: float, distortions: Collection[str] = ()) -> Config:
         """From a design that suits `trained` seconds on the run's scale."""
         task, factor = self.proposer.task, self.seconds * self.proposer.workshop.crew.scale / trained
-        config = self._in_space(config)
-        batch_size = scaling.batch_for(task.design(config).recipe.batch_size, factor, task.images)
-        grown = self._in_space(config | {"batch_size": batch_size})
-        epochs = self._epochs(grown)
+        given = self._in_space(config)
+        deepen = self._epochs(given) / factor < scaling.SETTLED_EPOCHS
+        batch_size = scaling.batch_for(task.design(given).recipe.batch_size, factor, task.images)
+        config = self._in_space(given | {"batch_size": batch_size})
+        epochs = self._epochs(config)
         settled = epochs / scaling.growth_for(factor, epochs, task.images)
-        if factor > RESHAPING_FACTOR:
-            if self._epochs(config) / factor < scaling.SETTLED_EPOCHS:
-                grown = self._in_space(scaling.deepened(grown, self._side(grown)))
-            # Pixels come before width: no network makes up for detail that it never sees.
-            grown = self._sharpest(grown, max(min(settled, scaling.MOST_SETTLED_EPOCHS), scaling.SETTLED_EPOCHS))
-            larger = self._in_space(scaling.enlarged(grown, task.side, task.images))
-            if larger != grown and self._allows(larger, scaling.SCARCE_EPOCHS):
-                grown, settled = larger, min(settled, self._epochs(larger))
-        config = self._widest(grown, settled) or config
+        reshaped = self._reshaped(config, settled, deepen) if factor > RESHAPING_FACTOR else None
+        config = reshaped or self._widest(config, settled) or given
         epochs = self._epochs(config)
         config = scaling.distorted(config, epochs, task.images, distortions)
         return self._in_space(scaling.shifted(config, epochs, self._side(config)))
+
+    def _reshaped(self, config: Config, settled: float, deepen: bool) -> Config | None:
+        """Pixels come before width: no network makes up for detail that it never sees."""
+        task = self.proposer.task
+        if deepen:
+            config = self._in_space(scaling.deepened(config, self._side(config)))
+        larger = self._sharpest(config, max(min(settled, scaling.MOST_SETTLED_EPOCHS), scaling.SETTLED_EPOCHS))
+        enlarged = self._in_space(scaling.enlarged(larger, task.side, task.images))
+        if self._allows(enlarged, scaling.SCARCE_EPOCHS):
+            larger = enlarged
+        # They are paid for with epochs, not with width.
+        return self._widest(larger, settled if larger == config else min(settled, self._epochs(larger)))
 
     def _sharpest(self, config: Config, least_epochs: float) -> Config:
         sizes, side = self.proposer.space.parameters.get("image_size"), self._side(config)
