@@ -62,11 +62,11 @@ def measured(case: Case, shared: Path, out: Path, device: str) -> dict[str, Any]
     script, *own = SCRIPTS[case.method]
     if case.data == "signs" and case.method != "optuna":  # which searches its flips
         own.append("--no-flip")
-    result = watched(shared / "yardsticks" / script, data, "--seconds", case.seconds, "--seed", case.seed, *own)
-    facts = json.loads(result.output.splitlines()[-1])
+    facts = {}
     if case.method == "fine-tune":
         facts["latency"] = float(watched(Path(__file__).with_name("pretrained.py"), data).output.splitlines()[-1])
-    return facts
+    result = watched(shared / "yardsticks" / script, data, "--seconds", case.seconds, "--seed", case.seed, *own)
+    return json.loads(result.output.splitlines()[-1]) | facts
 
 
 def table(results: dict[Case, dict[str, Any]]) -> Iterator[str]:

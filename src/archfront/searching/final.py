@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -12,18 +11,16 @@ from archfront.optimize import Config
 from archfront.runs.database import Trial
 from archfront.runs.run import Run, best_unflipped
 from archfront.searching import mirrors, scaling
-from archfront.searching.crew import TIMING
 from archfront.searching.designs import Design
 from archfront.searching.evidence import DISTORTIONS
 from archfront.searching.lasting import train_lasting
-from archfront.searching.sizing import Sizer
+from archfront.searching.sizing import sized_by_timing
 from archfront.searching.timed import WORTHY_SHARE, TimedProposer
-from archfront.searching.workers.jobs import TIMED_STEPS, Time, Train
+from archfront.searching.workers.jobs import Train
 from archfront.training.outcome import Checkpoint, CurvePoint
 from archfront.training.recipe import FLIP_AXES
 
 SPARE_SHARE = 0.005  # of the budget
-TIMING_SHARE = 0.02  # of the final training, the most that one timing of its network may take
 CHECKPOINTS, CHECKPOINT_SECONDS = 30, (1, 60)
 
 
@@ -89,19 +86,8 @@ def _final_config(run: Run, proposer: TimedProposer, most: float) -> tuple[Trial
         reflected = mirrors.reflector(shop, SavedModel.load(folder))
         config |= mirrors.suitable_flips(FLIP_AXES.keys() & config.keys(), evidence, reflected, scarce)
 
-    def sized(speedup: float) -> Config:
-        sizer = Sizer(proposer, max(min(shop.clock.left, most), 0.1) * speedup)
-        return sizer.scaled(config, basis.values["time"], [*filter(evidence.is_harmless, DISTORTIONS)])
-
-    # The pace knows only small networks on a trial's share of the machine, so a guess is timed on all of it. That says
-    # little about another size of image.
-    speedup, timed = shop.crew.lone_speedup, set()
-    while (guess := proposer.task.design(final := sized(speedup))).graph.image not in timed:
-        if TIMED_STEPS * shop.step_seconds(guess) / speedup > TIMING_SHARE * min(shop.clock.left, most):
-            break
-        speedup = shop.step_seconds(guess) / shop.crew.alone(partial(Time, guess), TIMING)
-        timed.add(guess.graph.image)
-    return basis, final
+    distortions = [*filter(evidence.is_harmless, DISTORTIONS)]
+    return basis, sized_by_timing(proposer, config, basis.values["time"], most, distortions)
 
 
 def _with_mirror(design: Design, proposer: TimedProposer) -> Design:

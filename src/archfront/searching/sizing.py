@@ -2,13 +2,19 @@
 
 import math
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 
 from archfront.optimize import Choice, Config
 from archfront.searching import scaling
+from archfront.searching.crew import TIMING
+from archfront.searching.designs import Design
 from archfront.searching.proposers import Proposer
+from archfront.searching.workers.jobs import TIMED_STEPS, JobFailed, Time
+from archfront.searching.workshop import Workshop
 
 RESHAPING_FACTOR = 4  # with less of a gain in time, only the width changes
+TIMING_SHARE, MOST_TIMING_SECONDS = 0.02, 20  # for one timing, the first as a share of the training
 
 
 @dataclass(frozen=True)
@@ -72,3 +78,43 @@ class Sizer:
         return (
             self._epochs(config) >= least_epochs and self.proposer.gate.excess(self.proposer.task.design(config)) <= 0
         )
+
+
+def sized_by_timing(
+    proposer: Proposer, config: Config, trained: float, most: float, distortions: Collection[str]
+) -> Config:
+    """For the whole machine and the time that is left, up to `most` seconds.
+
+    The pace knows only small networks on a trial's share of the machine, so a guess is timed on all of it. That says
+    little about another number of pixels, which gets a timing of its own.
+    """
+    shop = proposer.workshop
+
+    def seconds() -> float:
+        return max(min(shop.clock.left, most), 0.1)
+
+    def sized(speedup: float) -> Config:
+        return Sizer(proposer, seconds() * speedup).scaled(config, trained, distortions)
+
+    speedup = shop.crew.lone_speedup
+    timed: dict[object, float] = {}
+    with suppress(JobFailed):  # the pace's word must do
+        while True:
+            guess = sized(speedup)
+            design, pixels = proposer.task.design(guess), (guess.get("image_size"), guess.get("enlarge"))
+            if pixels in timed:
+                return guess if speedup <= timed[pixels] else sized(timed[pixels])
+            if TIMED_STEPS * shop.step_seconds(design) / speedup > min(TIMING_SHARE * seconds(), MOST_TIMING_SECONDS):
+                return guess
+            speedup = timed[pixels] = _speedup(shop, design)
+    return sized(speedup)
+
+
+def _speedup(shop: Workshop, design: Design) -> float:
+    """Of the whole machine over the pace. One burst of other work can spoil a timing, so a slow one is repeated."""
+
+    def measured() -> float:
+        return shop.step_seconds(design) / float(shop.crew.alone(lambda: Time(design), TIMING))
+
+    first = measured()
+    return max(first, measured()) if first < shop.crew.lone_speedup / 2 else first
