@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from archfront.runs.database import Trial
-from archfront.searching.evidence import Evidence
+from archfront.searching.evidence import Evidence, independent_share
 from archfront.searching.mirrors import Reflection, suitable_flips
 
 START = {"width": 16, "standardize": False, "warp": 0.0}
@@ -14,8 +14,8 @@ def trial(error, seconds=8, epochs=5, **change):
     return Trial(0, "complete", START | change | {"seconds": seconds}, values, epochs=epochs)
 
 
-def evidence(*trials, scored=2000):
-    return Evidence(trials, START, QUESTIONS, ["error"], scored)
+def evidence(*trials, scored=2000, independent=1):
+    return Evidence(trials, START, QUESTIONS, ["error"], scored, independent)
 
 
 @pytest.mark.parametrize(
@@ -47,6 +47,19 @@ def test_only_a_clear_win_unseats_the_first_design(error, epochs, wins):
     best, first = trial(error, epochs=epochs, width=5), trial(0.3)
     found = evidence(best, trial(0.28, standardize=True), first, trial(0.4, seconds=2))
     assert found.basis(best) is (best if wins else first)
+
+
+@pytest.mark.parametrize(("independent", "wins"), [(1, True), (0.2, False)])
+def test_a_win_on_a_few_groups_of_look_alikes_is_luck(independent, wins):
+    best, first = trial(0.4, width=10), trial(0.6)
+    assert evidence(best, first, scored=100, independent=independent).basis(best) is (best if wins else first)
+
+
+@pytest.mark.parametrize(
+    ("alike", "balanced", "share"), [(1, False, 1), (5, False, 0.2), (1, True, 0.36), (5, True, 0.072)]
+)
+def test_look_alikes_and_rare_classes_make_a_validation_split_worth_less(alike, balanced, share):
+    assert independent_share(np.repeat([0, 2], [90, 10]), np.arange(100) // alike, balanced) == pytest.approx(share)
 
 
 @pytest.mark.parametrize(("width", "scarce", "standardized"), [(16, True, True), (16, False, False), (5, True, False)])

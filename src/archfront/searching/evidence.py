@@ -8,6 +8,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from archfront.data.splits import Rows
 from archfront.optimize import Config
 from archfront.runs.database import Trial
 from archfront.runs.measures import quality
@@ -40,6 +43,15 @@ def has_settings(config: Config, settings: Config) -> bool:
     return settings.items() <= config.items()
 
 
+def independent_share(targets: Rows, groups: Rows, balanced: bool) -> float:
+    """What validation images are worth, as a share of as many that are unrelated and weigh the same (after Kish).
+
+    Look-alikes are right or wrong together, and in a balanced error a rare class's few images weigh as much as any.
+    """
+    weights = 1 / np.bincount(targets)[targets] if balanced else np.ones(len(targets))
+    return float(weights.sum() ** 2 / np.square(np.bincount(groups, weights)).sum() / len(targets))
+
+
 @dataclass(frozen=True)
 class Evidence:
     trials: Sequence[Trial]  # the complete ones
@@ -47,6 +59,7 @@ class Evidence:
     questions: dict[str, Config]
     objectives: list[str]
     scored: int  # validation images
+    independent: float = 1  # their `independent_share`
 
     def lead(self, trial: Trial, other: Trial) -> float:
         """How much better `trial` is, where 1 is about two standard errors.
@@ -87,7 +100,7 @@ class Evidence:
         varied = [self.improved, *(self.start | change for change in self.questions.values())]
         rivals = [*first, *(trial for config in varied for trial in self._trials_of(config))]
         needed = LEAD_OF_THE_BEST if (best.epochs or 0) >= 1 else LEAD_IN_FIRST_EPOCH
-        if all(self.lead(best, rival) > needed for rival in rivals):
+        if all(self.lead(best, rival) * math.sqrt(self.independent) > needed for rival in rivals):
             return best
         return max(first, key=lambda trial: trial.config["seconds"])
 

@@ -10,7 +10,7 @@ from archfront.optimize import Config, Real
 from archfront.runs.database import Trial
 from archfront.runs.measures import ERRORS
 from archfront.searching.designs import Design
-from archfront.searching.evidence import Evidence, has_settings
+from archfront.searching.evidence import Evidence, has_settings, independent_share
 from archfront.searching.presets import Preset
 from archfront.searching.proposers import Proposer
 from archfront.searching.sizing import Sizer
@@ -81,7 +81,9 @@ class TimedProposer(Proposer):
         return min(2 * self.longest + 10, max(self.workshop.clock.left / 2, self.shortest))
 
     def evidence(self, ranked: Sequence[Trial]) -> Evidence:
-        return Evidence(ranked, self._start, self._questions, self.goal.objectives, self.workshop.staged.scored)
+        data, rows, objectives = self.workshop.dataset, self.workshop.scored, self.goal.objectives
+        independent = independent_share(data.targets[rows], data.groups[rows], "balanced_error" in objectives)
+        return Evidence(ranked, self._start, self._questions, objectives, len(rows), independent)
 
     def _probes(self) -> list[Config]:
         """The first design, plain and with each open question's change: of one length, and at most half the trials."""
