@@ -110,8 +110,8 @@ def main() -> None:
         log.seek(0)
         results = {Case(*result.pop("case")): result for result in map(json.loads, log)}
         for case in cases(args.seeds):
-            wanted = zip(case, (args.methods, args.sets, args.seeds, args.seconds), strict=True)
-            if case not in results and all(value in chosen for value, chosen in wanted):
+            wanted = case.method in args.methods and case.data in args.sets and case.seconds in args.seconds
+            if wanted and case not in results:
                 results[case] = measured(case, args.shared, args.out, args.device)
                 print(json.dumps({"case": case} | results[case]), file=log, flush=True)
     print(*table(results), sep="\n")

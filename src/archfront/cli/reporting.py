@@ -33,7 +33,7 @@ def report(
     as_json: o.Json = False,
 ) -> None:
     """Write one HTML page on a run, on a table of trials, or on several."""
-    from archfront.model.saved import write_whole
+    from archfront.files import write_whole
     from archfront.report.findings import analysed
     from archfront.report.page import page
     from archfront.report.sources import read_records

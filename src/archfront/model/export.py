@@ -5,6 +5,7 @@ import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -13,8 +14,9 @@ from numpy.typing import NDArray
 
 from archfront.data.pictures import Pixels, resized
 from archfront.errors import InputError, SearchError
+from archfront.files import write_whole
 from archfront.model.onnx_graph import onnx_model
-from archfront.model.saved import SavedModel, write_whole
+from archfront.model.saved import SavedModel
 from archfront.networks.graph import FLOAT_BYTES, Graph
 from archfront.training.outcome import Weights
 
@@ -59,8 +61,13 @@ def export_onnx(
 
 def latency_timer(graph: Graph, weights: Weights | None = None) -> Callable[[], float]:
     """A function that measures the median milliseconds for one image on one thread. Preparing it takes longer."""
-    session = _session(onnx_model(graph, weights).SerializeToString())
-    feed = {"images": np.random.default_rng(0).integers(256, size=(1, *graph.image), dtype=np.uint8)}
+    image = np.random.default_rng(0).integers(256, size=(1, *graph.image), dtype=np.uint8)
+    return onnx_timer(onnx_model(graph, weights).SerializeToString(), image)
+
+
+def onnx_timer(content: bytes, images: NDArray[Any]) -> Callable[[], float]:
+    """The same for any ONNX file whose input is called `images`."""
+    session, feed = _session(content), {"images": images}
 
     def measure() -> float:
         session.run(None, feed)

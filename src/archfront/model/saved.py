@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from safetensors import SafetensorError
 
 from archfront.data.pictures import PictureFormat, Pixels, decode
 from archfront.errors import InputError
+from archfront.files import write_whole
 from archfront.networks.graph import Graph
 from archfront.networks.layers import Shape
 from archfront.training.outcome import Weights
@@ -83,25 +83,3 @@ class SavedModel:
             raise
         except (OSError, ValueError, LookupError, TypeError, SafetensorError) as error:
             raise InputError(f"the model in {folder} is damaged ({error}): restore it from a copy") from None
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """A reader finds the old file or the new one, never a part."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(f"cannot write {path} ({error.strerror}): check the room and the rights there") from None
-    finally:
-        with suppress(OSError):
-            partial.unlink()
-    with suppress(OSError):  # the new name must outlast a power cut too; Windows cannot open a folder
-        descriptor = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

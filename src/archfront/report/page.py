@@ -10,7 +10,7 @@ from typing import Any
 
 import jinja2
 
-from archfront.model.saved import write_whole
+from archfront.files import write_whole
 from archfront.report import charts, commands, formats, influence, mistakes, progress, rules, sections
 from archfront.report.components import block_components
 from archfront.report.findings import Findings, analysed

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from archfront.errors import InputError, SearchError
-from archfront.model.saved import write_whole
+from archfront.files import write_whole
 
 FORMAT_VERSION = 1
 NOT_THE_FILES_FAULT = tuple(f"SQLITE_{name}" for name in ("BUSY", "CANTOPEN", "FULL", "IOERR", "PERM", "READONLY"))

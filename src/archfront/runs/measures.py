@@ -54,10 +54,11 @@ def class_errors(guesses: NDArray[np.intp], targets: NDArray[np.intp]) -> NDArra
 
 
 def validation_measures(probabilities: NDArray[np.float32], targets: NDArray[np.intp]) -> dict[str, float]:
-    wrong = probabilities.argmax(1) != targets
+    guesses = probabilities.argmax(1)
+    wrong = guesses != targets
     return {
         "error": float(wrong.mean()),
-        "balanced_error": float(class_errors(probabilities.argmax(1), targets).mean()),
+        "balanced_error": float(class_errors(guesses, targets).mean()),
         "loss": abs(math.log(max(1 - wrong.mean(), 0.5 / len(targets)))),
         "cross_entropy": float(-np.log(probabilities[np.arange(len(targets)), targets].clip(1e-9)).mean()),
     }

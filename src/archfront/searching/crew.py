@@ -13,14 +13,12 @@ from archfront.searching.clock import Clock
 from archfront.searching.costs import Pace, work
 from archfront.searching.designs import Design, Task
 from archfront.searching.observer import Observer
-from archfront.searching.workers.jobs import Died, Job, JobFailed, Probe, Time, Watch
+from archfront.searching.workers.jobs import TIMING, Died, Job, JobFailed, Probe, Time, Watch
 from archfront.searching.workers.machine import Host, Machine, Seat, Worker, insisting, usable_cores
 from archfront.searching.workers.process import OnNote
 
 if TYPE_CHECKING:
     from archfront.searching.workers.cluster import Cluster
-
-TIMING = Watch(120)
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,8 @@ class Evidence:
     questions: dict[str, Config]
     objectives: list[str]
     scored: int  # validation images
-    independent: float = 1  # their `independent_share`
+    # Their `independent_share`. Only `basis` heeds it: a harmful flip must not hide in a wider noise.
+    independent: float = 1
 
     def lead(self, trial: Trial, other: Trial) -> float:
         """How much better `trial` is, where 1 is about two standard errors.

@@ -9,7 +9,8 @@ from typing import Any
 
 from archfront.data import limits
 from archfront.errors import InputError, SearchError
-from archfront.model.saved import SavedModel, write_whole
+from archfront.files import write_whole
+from archfront.model.saved import SavedModel
 from archfront.runs.folders import claimed
 from archfront.searching import scaling
 from archfront.searching.clock import Clock

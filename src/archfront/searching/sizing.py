@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 from archfront.optimize import Choice, Config
 from archfront.searching import scaling
-from archfront.searching.crew import TIMING
 from archfront.searching.designs import Design
 from archfront.searching.proposers import Proposer
-from archfront.searching.workers.jobs import TIMED_STEPS, JobFailed, Time
+from archfront.searching.workers.jobs import TIMED_STEPS, TIMING, JobFailed, Time
 from archfront.searching.workshop import Workshop
 
 RESHAPING_FACTOR = 4  # with less of a gain in time, only the width changes

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from archfront.errors import SearchError
-from archfront.model.saved import write_whole
+from archfront.files import write_whole
 from archfront.optimize import Config
 from archfront.runs.database import Trial
 from archfront.runs.measures import validation_measures

@@ -21,7 +21,7 @@ from archfront.networks.graph import Graph
 from archfront.runs.measures import Limit
 from archfront.searching.clock import Clock
 from archfront.searching.costs import Gate
-from archfront.searching.crew import TIMING, Crew, Resources, hired
+from archfront.searching.crew import Crew, Resources, hired
 from archfront.searching.designs import Design, Task
 from archfront.searching.durations import DEFAULT_BUDGET, too_small
 from archfront.searching.observer import Observer
@@ -30,6 +30,7 @@ from archfront.searching.workers.jobs import (
     PREDICTED_AT_ONCE,
     TARGETS_FILE,
     TEST_FILE,
+    TIMING,
     Predict,
     Staged,
     TimePrediction,

@@ -41,6 +41,9 @@ class Watch(NamedTuple):
     silence: float = math.inf  # a training gives a sign of life after a step, once a second
 
 
+TIMING = Watch(120)  # for a job that only probes or times a worker
+
+
 class Hardware(NamedTuple):
     name: str
     memory: int | None  # what is free, if the device has its own

@@ -10,7 +10,7 @@ import joblib
 import psutil
 
 from archfront.errors import InputError, SearchError
-from archfront.searching.workers.jobs import Died, FindDevices, Job, JobFailed, Probe, Watch
+from archfront.searching.workers.jobs import TIMING, Died, FindDevices, Job, JobFailed, Probe, Watch
 from archfront.searching.workers.memory import available_memory
 from archfront.searching.workers.process import OnNote, WorkerProcess
 
@@ -149,7 +149,7 @@ class Machine:
     def _asked(self, number: int, job: Job, device: str) -> Any:
         process = self._processes[number]
         try:
-            return insisting(lambda: process.submit(job, device, 1, self._ceiling, Watch(120), None).result())
+            return insisting(lambda: process.submit(job, device, 1, self._ceiling, TIMING, None).result())
         except JobFailed as failure:
             way_out = "try fewer --workers" if "memory" in str(failure) else "check that `import torch` works"
             raise SearchError(f"a worker could not start ({failure}): {way_out}") from None
