@@ -133,3 +133,11 @@ def test_a_user_who_weighs_the_work_of_a_prediction_does_not_get_it_doubled(tmp_
     images = textures(400, (16, 16, 1)) // 2 + np.array([ramp, ramp[::-1]] * 200)
     model = search(tmp_path, (images.astype(np.uint8), np.arange(400) % 2), trials=1, objectives="error,macs").model
     assert (model["config"]["horizontal_flip"], model["mirrored"]) == (True, False)
+
+
+def test_the_optimisers_first_proposals_are_variations_of_the_first_design(run):
+    first = run.trials[0].config
+    choices = [name for name, value in first.items() if isinstance(value, str | bool)]
+    changed = [sum(trial.config[name] != first[name] for name in choices) for trial in run.trials[8:]]
+    assert len(choices) >= 10
+    assert np.median(changed) <= 3

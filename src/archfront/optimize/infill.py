@@ -14,6 +14,7 @@ from archfront.optimize.belief import Belief
 from archfront.optimize.forest import Forest
 from archfront.optimize.fronts import front_rows
 from archfront.optimize.gaussian import GaussianProcess
+from archfront.optimize.hunch import Hunch
 from archfront.optimize.improvement import ExpectedGain
 from archfront.optimize.parameters import Floats
 from archfront.optimize.smetric import optimism, s_metric
@@ -37,6 +38,7 @@ class Aims:
     limits: Mapping[str, float]
     exact: Mapping[str, Callable[[Config], float]]
     cost: str | None
+    hunch: Hunch | None = None
 
     @property
     def measures(self) -> list[str]:
@@ -75,6 +77,8 @@ class Infill:
         gain, chance = self._gain([beliefs[name] for name in aims.objectives]), self._chance_of_result(points)
         for name, most in aims.limits.items():
             chance = chance * beliefs[name].chance_below(self._scaled(name, most))
+        if aims.hunch:
+            gain = np.where(gain > 0, gain * aims.hunch.weight(points, len(self._values)), gain)
         if aims.cost:
             # Cheap trials first: at the end no time is saved for later, and only the gain counts.
             cost = self._unscaled(aims.cost, beliefs[aims.cost].value())

@@ -11,6 +11,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from archfront.optimize.fronts import front_rows
+from archfront.optimize.hunch import Hunch
 from archfront.optimize.infill import Aims, History, Infill
 from archfront.optimize.maximising import peaks
 from archfront.optimize.parameters import Floats, Real
@@ -56,6 +57,7 @@ class Optimizer:
     exact: functions that compute an objective or a limited value from a configuration.
     cost: the name of the value that is a trial's own cost.
     guesses: the first configurations to propose.
+    near: values, of some or all parameters, that the surrogate's early proposals stay close to.
     known: earlier results, as pairs of a configuration and its values.
     """
 
@@ -73,6 +75,7 @@ class Optimizer:
         exact: Mapping[str, Callable[[Config], float]] | None = None,
         cost: str | None = None,
         guesses: Iterable[Mapping[str, Any]] = (),
+        near: Mapping[str, Any] | None = None,
         known: Iterable[tuple[Mapping[str, Any], Mapping[str, float]]] = (),
     ) -> None:
         if isinstance(objectives, str) or not 1 <= len(set(objectives)) == len(objectives) <= MOST_OBJECTIVES:
@@ -86,7 +89,8 @@ class Optimizer:
                 f"the space must be a Space, as in Space({{'x': Real(0, 1)}}), not a {type(space).__name__}"
             )
         self.space, self.objectives, self.method, self.tuning = space, tuple(objectives), method, tuning or Tuning()
-        self._aims = Aims(self.objectives, dict(limits or {}), dict(exact or {}), cost)
+        hunch = Hunch(space, near) if near else None
+        self._aims = Aims(self.objectives, dict(limits or {}), dict(exact or {}), cost, hunch)
         if stray := self._aims.exact.keys() - self._aims.measures:
             raise ValueError(f"{min(stray)!r} is exact, but neither an objective, a limit nor the cost")
         self._check(self._aims.limits, "the limits")

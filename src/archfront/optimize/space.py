@@ -69,16 +69,21 @@ class Space:
         """The configuration with each value brought into its range."""
         return {name: p.nearest(config[name]) for name, p in self.parameters.items() if name in config}
 
-    def encode(self, config: Mapping[str, Any]) -> Floats:
-        """A value for a parameter that does not exist in this configuration is ignored."""
-        if unknown := config.keys() - self.parameters.keys():
+    def placed(self, values: Mapping[str, Any]) -> Floats:
+        """The middle point, with these values in it."""
+        if unknown := values.keys() - self.parameters.keys():
             raise ValueError(f"the space has no parameter {', '.join(sorted(map(repr, unknown)))}")
         point = self.middle.copy()
         for at, (name, parameter) in enumerate(self.parameters.items()):
-            if name in config:
-                if not parameter.holds(config[name]):
-                    raise ValueError(f"{name} = {config[name]!r} lies outside {parameter}")
-                point[at] = parameter.encode(config[name])
+            if name in values:
+                if not parameter.holds(values[name]):
+                    raise ValueError(f"{name} = {values[name]!r} lies outside {parameter}")
+                point[at] = parameter.encode(values[name])
+        return point
+
+    def encode(self, config: Mapping[str, Any]) -> Floats:
+        """A value for a parameter that does not exist in this configuration is ignored."""
+        point = self.placed(config)
         active = self.active(point)
         if missing := [name for name, needed in zip(self.parameters, active, strict=True) if needed > (name in config)]:
             raise ValueError(f"the configuration lacks {', '.join(missing)}")
@@ -117,12 +122,15 @@ class Space:
 
     def features(self, points: Floats) -> Floats:
         """Numbers from 0 to 1 on their own scale, then choices one-hot. An absent number is 0.5; an absent choice 0."""
-        spans = self._end - self._origin
-        numbers = (self._on_own_scale(points) - self._origin) / np.where(spans > 0, spans, 1)
-        features = np.hstack([numbers, points[:, self._chosen] == self._codes])
+        features = self.features_as_if_present(points)
         return (
             np.where(self.active(points)[:, self.owners], features, self.numeric / 2) if self._conditions else features
         )
+
+    def features_as_if_present(self, points: Floats) -> Floats:
+        spans = self._end - self._origin
+        numbers = (self._on_own_scale(points) - self._origin) / np.where(spans > 0, spans, 1)
+        return np.hstack([numbers, points[:, self._chosen] == self._codes])
 
     def _on_own_scale(self, points: Floats) -> Floats:
         numbers = points[:, self._numbers]

@@ -55,8 +55,8 @@ class Proposer(ABC):
         earlier = past.trials if past else []
         self.began, self.first_trial, self.count = workshop.clock.elapsed, len(earlier), len(earlier)
         self._use(preset)
-        self._use(self.planned(self._allowed_start()))
-        self.optimizer = self._optimizer()
+        self._use(self.planned(start := self._allowed_start()))
+        self.optimizer = self._optimizer(start)
         self._asked: dict[bytes, optimize.Trial] = {}
         for trial in earlier:
             self._note(self.optimizer.add(trial.config))
@@ -152,7 +152,7 @@ class Proposer(ABC):
         rng = np.random.default_rng(self.goal.seed)
         return self.space.decode(repaired(self.space, self.space.encode(config), excess, rng))
 
-    def _optimizer(self) -> Optimizer:
+    def _optimizer(self, start: Config) -> Optimizer:
         goal, tuning = self.goal, optimize.Tuning(**self.preset.file.optimizer.model_dump(exclude={"method"}))
         limits: dict[str, float] = {}
         for name, most in goal.limits:  # the gate sees to the others
@@ -160,9 +160,9 @@ class Proposer(ABC):
                 limits[name] = min(limits.get(name, math.inf), most + self._floor(name))
         cost = None if tuning.surrogate == "forest" else "time"  # the thesis does not weigh a trial's cost
         exact = {name: partial(self._counted, name) for name in goal.objectives if name in COUNTED}
-        return Optimizer(
-            self.space, goal.objectives, goal.seed, None, goal.method, tuning, limits=limits, exact=exact, cost=cost
-        )
+        near = self.space.nearest(start) if self.preset.file.family == "auto" else None
+        aims: dict[str, Any] = {"limits": limits, "exact": exact, "cost": cost, "near": near}
+        return Optimizer(self.space, goal.objectives, goal.seed, None, goal.method, tuning, **aims)
 
     def _counted(self, measure: str, config: Config) -> float:
         return getattr(self.task.design(config).graph, measure)

@@ -1,0 +1,28 @@
+"""Values that are believed to be good before any result is in (after Hvarfner et al. 2022).
+
+After a few trials of many parameters, a surrogate expects the most from the far corners, of which it knows least.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from archfront.optimize.parameters import Floats
+from archfront.optimize.space import Space
+
+RESULTS = 10  # after so many, one step away from the hunch divides a candidate's worth by e
+STEP = 1 / 3  # of a number's range. Another choice is one step.
+
+
+class Hunch:
+    def __init__(self, space: Space, values: Mapping[str, Any]) -> None:
+        self._space, self._centre = space, space.features_as_if_present(space.placed(values)[None])
+        named = np.array([name in values for name in space.parameters])[space.owners]
+        self._weights = named * np.where(space.numeric, STEP**-2, 0.5)
+
+    def weight(self, points: Floats, results: int) -> Floats:
+        """1 at the hunch and less away from it. It fades as the results come in."""
+        space = self._space
+        squares = (space.features(points) - self._centre) ** 2 * space.active(points)[:, space.owners]
+        return np.exp(-RESULTS / results * (squares @ self._weights))
