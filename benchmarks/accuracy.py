@@ -1,7 +1,8 @@
 """archfront beside what someone gets without it, one run after another on this machine. Prints the table.
 
-The whole table takes about five hours. Each result is added to OUT/results.jsonl and is not run again, so the command
-can be stopped and repeated. `optuna_cnn.py` needs Optuna 5, and `fine_tune.py` transformers.
+The whole table takes about five hours. Each result is added to OUT/DEVICE.jsonl and is not run again, so the command
+can be stopped and repeated; after a change to archfront, give a new OUT. `optuna_cnn.py` needs Optuna 5, and
+`fine_tune.py` transformers.
 """
 
 import argparse
@@ -51,7 +52,7 @@ def cases(seeds: Sequence[int]) -> Iterator[Case]:
 
 
 def measured(case: Case, shared: Path, out: Path, device: str) -> dict[str, Any]:
-    data, folder = out / f"sets/{case.data}.npz", out / "-".join(map(str, case))
+    data, folder = out / f"sets/{case.data}.npz", out / device / "-".join(map(str, case))
     shutil.rmtree(folder, ignore_errors=True)  # of a run that was stopped
     options = ["--budget", f"{case.seconds}s", "--seed", case.seed, "--device", device]
     if case.method in SEARCHES:
@@ -106,7 +107,7 @@ def main() -> None:
     if not (args.out / "sets/tile.npz").exists():
         watched(args.shared / "yardsticks/prepare.py", args.out / "sets", FASHION)
 
-    with (args.out / "results.jsonl").open("a+") as log:
+    with (args.out / f"{args.device}.jsonl").open("a+") as log:
         log.seek(0)
         results = {Case(*result.pop("case")): result for result in map(json.loads, log)}
         for case in cases(args.seeds):

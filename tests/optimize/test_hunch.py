@@ -40,12 +40,12 @@ def test_random_search_stays_random():
     assert results(6, method="random", near=SOUND) == results(6, method="random")
 
 
-def test_a_parameter_counts_only_where_it_exists():
+def test_a_branch_without_a_named_parameter_is_one_step_away():
     space = Space({"solver": Choice(["sgd", "adam", "lion"]), "momentum": Real(0, 1, when={"solver": "sgd"})})
     configs = [{"solver": "sgd", "momentum": 0.9}, {"solver": "adam"}, {"solver": "sgd", "momentum": 0.9 - 1 / 3}]
     points, hunch = np.array([space.encode(config) for config in configs]), Hunch(space, {"momentum": 0.9})
-    assert hunch.weight(points, results=10) == pytest.approx([1, 1, np.exp(-1)])
-    assert hunch.weight(points, results=100) == pytest.approx([1, 1, np.exp(-0.1)])
+    assert hunch.weight(points, results=10) == pytest.approx(np.exp([0, -1, -1]))
+    assert hunch.weight(points, results=100) == pytest.approx(np.exp([0, -0.1, -0.1]))
 
 
 @pytest.mark.parametrize(("near", "cause"), [({"x0": 2}, "lies outside"), ({"y": 0}, "no parameter 'y'")])

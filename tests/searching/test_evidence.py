@@ -68,16 +68,44 @@ def test_few_images_are_standardised_if_that_does_the_first_design_no_harm(width
     assert (design["width"], design["standardize"]) == (width, standardized)
 
 
-@pytest.mark.parametrize(("half_turn", "vertical"), [({}, True), ({6: 9, 9: 6}, False)])
-def test_two_flips_that_together_swap_classes_are_not_both_used(half_turn, vertical):
-    truth = np.arange(1000) % 10
+def test_a_gain_on_a_few_groups_of_look_alikes_is_luck_but_harm_still_counts():
+    def found(error):
+        return evidence(trial(0.3), trial(error, standardize=True), independent=0.05)
+
+    assert not found(0.27).helps("standardize")
+    assert found(0.33).harms("standardize")
+
+
+def flips_for(turns, errors=(), fixed=None, images=1000, classes=10):
+    """`turns` has what the flipped axes make of some classes, and `errors` what trials with a flip scored."""
+    truth, fixed = np.arange(images) % classes, fixed or {}
 
     def reflected(*axes):
-        turned = half_turn if len(axes) == 2 else {}
-        return Reflection(truth, truth, np.array([turned.get(label, label) for label in truth]))
+        return Reflection(truth, truth, np.array([turns.get(axes, {}).get(label, label) for label in truth]))
 
-    flips = suitable_flips(["horizontal_flip", "vertical_flip"], evidence(), reflected, scarce=True)
-    assert flips == {"horizontal_flip": True, "vertical_flip": vertical}
+    unflipped = {name: False for name in ("horizontal_flip", "vertical_flip") if name not in fixed}
+    trials = [trial(0.3, **unflipped), *(trial(errors[name], **unflipped | {name: True}) for name in errors)]
+    found = Evidence(trials, START | unflipped, {name: {name: True} for name in unflipped}, ["error"], 2000)
+    return {name for name, used in suitable_flips(fixed, found, reflected, scarce=True).items() if used}
+
+
+def test_two_flips_that_together_swap_classes_are_not_both_used():
+    half_turn = {(2, 1): {6: 9, 9: 6}}
+    assert flips_for({}) == {"horizontal_flip", "vertical_flip"}
+    assert flips_for(half_turn) == {"horizontal_flip"}
+    assert flips_for(half_turn, fixed={"vertical_flip": False}) == {"horizontal_flip"}
+    assert flips_for(half_turn, fixed={"horizontal_flip": True}) == set()
+    assert flips_for(half_turn, fixed={"vertical_flip": True}) == set()
+
+
+@pytest.mark.parametrize(("turned", "used"), [({3: 7}, True), ({3: 7, 7: 3}, False)])
+def test_a_flip_that_swaps_two_classes_is_not_used_however_little_it_cost_a_trial(turned, used):
+    assert ("horizontal_flip" in flips_for({(2,): turned}, {"horizontal_flip": 0.3}, classes=100)) == used
+
+
+@pytest.mark.parametrize(("error", "used"), [(0.3, True), (0.5, False)])
+def test_a_flip_that_harmed_a_trial_is_not_used_though_few_images_did_not_show_it(error, used):
+    assert ("vertical_flip" in flips_for({(1,): {3: 7}}, {"vertical_flip": error}, images=30)) == used
 
 
 @pytest.mark.parametrize(

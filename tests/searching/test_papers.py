@@ -76,6 +76,14 @@ def test_train_moves_a_design_to_other_data(searched, photos, tmp_path):
     assert model.saved.about["config"]["branch_0"] == source.trials[source.model["trial"]].config["branch_0"]
 
 
+def test_train_on_few_other_images_does_not_focus_on_the_hard_ones(photos, tmp_path):
+    (space := tmp_path / "space.toml").write_text('extends = "auto"\n[fixed]\nfocus = true')
+    source = archfront.search(photos, space=space, trials=1, epochs=1, workers=1, out=tmp_path / "run", progress=False)
+    command("train", source.path, "--data", "digits", "--epochs", 1, "--out", tmp_path / "model")
+    assert archfront.load(source).saved.about["config"]["focus"]
+    assert not archfront.load(tmp_path / "model").saved.about["config"]["focus"]
+
+
 def test_train_reads_the_run_s_own_data_and_notices_a_change(tmp_path):
     images, labels = stripes(90, (12, 12, 3))
     np.savez(tmp_path / "d.npz", x_train=images, y_train=labels)

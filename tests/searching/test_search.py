@@ -141,3 +141,8 @@ def test_the_optimisers_first_proposals_are_variations_of_the_first_design(run):
     changed = [sum(trial.config[name] != first[name] for name in choices) for trial in run.trials[8:]]
     assert len(choices) >= 10
     assert np.median(changed) <= 3
+
+
+def test_under_a_limit_on_parameters_the_search_still_asks_for_more_pixels(tmp_path):
+    run = search(tmp_path, stripes(60, (64, 64, 3)), trials=4, epochs=1, limits=["parameters<=200k"])
+    assert [trial.config["image_size"] for trial in run.trials] == [32, 32, 32, 64]

@@ -69,6 +69,12 @@ def test_large_images_get_their_pixels_back_when_there_is_time():
     assert [sized(seconds, 128, 500)[0]["image_size"] for seconds in (10, 3000)] == [32, 128]
 
 
+def test_a_limit_on_parameters_does_not_cost_large_images_their_pixels():
+    config, graph, _ = sized(3000, 128, 500, [Limit("parameters", 200_000)])
+    assert config["image_size"] == 128
+    assert 120_000 < graph.parameters <= 200_000
+
+
 @given(st.floats(100, 3000), st.integers(200, 2000))
 def test_pixels_are_never_paid_for_with_width_and_ample_time_is_never_left_unused(seconds, images):
     config, graph, _ = sized(seconds, 128, images)

@@ -5,7 +5,7 @@ with one change at a time. An answer counts only if it is clear.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,13 +25,14 @@ DISTORTIONS = "lighting", "warp"
 HARMFUL_LOSS = {"horizontal_flip": 2, **dict.fromkeys(DISTORTIONS, 4)}
 
 
-def questions(side: int, stored_side: int) -> dict[str, Config]:
+def questions(side: int, stored_side: int, allows: Callable[[Config], bool]) -> dict[str, Config]:
     """The changes that data sets differ in most, the weightiest first, each under the name of its setting."""
     larger = min(max(SECOND_SIZE, 2 * side), stored_side)
+    deeper = {"image_size": larger, "stacks": scaling.sound_stacks(larger)}
     changes: list[Config] = [
         {"horizontal_flip": True},
         {"vertical_flip": True},
-        {"image_size": larger, "stacks": scaling.sound_stacks(larger)},
+        deeper if allows(deeper) else {"image_size": larger},
         {"standardize": True},
         {"lighting": 0.5},
         *([{"warp": 0.5}] if stored_side >= scaling.SMALLEST_MOVED_SIDE else []),
@@ -59,11 +60,10 @@ class Evidence:
     questions: dict[str, Config]
     objectives: list[str]
     scored: int  # validation images
-    # Their `independent_share`. Only `basis` heeds it: a harmful flip must not hide in a wider noise.
-    independent: float = 1
+    independent: float = 1  # their `independent_share`
 
     def lead(self, trial: Trial, other: Trial) -> float:
-        """How much better `trial` is, where 1 is about two standard errors.
+        """How much better `trial` is, where 1 is one to two standard errors if all images are independent.
 
         The error is what matters and the cross-entropy is less noisy, so both count alike.
         """
@@ -82,11 +82,14 @@ class Evidence:
         return self.lead(longest, plain[longest.config["seconds"]]) if longest else None
 
     def helps(self, name: str) -> bool:
-        return (self.answer(name) or 0) > 1
+        return (self.answer(name) or 0) * math.sqrt(self.independent) > 1
+
+    def harms(self, name: str) -> bool:
+        """Look-alikes count in full here: a flip that changes labels must not hide in a wider noise."""
+        return (self.answer(name) or 0) < -HARMFUL_LOSS.get(name, 1)
 
     def is_harmless(self, name: str) -> bool:
-        """It was tried, and did no clear harm."""
-        return (lead := self.answer(name)) is not None and lead >= -HARMFUL_LOSS.get(name, 1)
+        return self.answer(name) is not None and not self.harms(name)
 
     @property
     def improved(self) -> Config:

@@ -18,7 +18,6 @@ from archfront.searching.sizing import sized_by_timing
 from archfront.searching.timed import WORTHY_SHARE, TimedProposer
 from archfront.searching.workers.jobs import Train
 from archfront.training.outcome import Checkpoint, CurvePoint
-from archfront.training.recipe import FLIP_AXES
 
 SPARE_SHARE = 0.005  # of the budget
 CHECKPOINTS, CHECKPOINT_SECONDS = 30, (1, 60)
@@ -82,9 +81,11 @@ def _final_config(run: Run, proposer: TimedProposer, most: float) -> tuple[Trial
     evidence, scarce = proposer.evidence(ranked), scaling.is_scarce(shop.staged.training)
     basis = evidence.basis(ranked[0])
     config = evidence.design(basis, scarce)
+    if proposer.gate.excess(proposer.task.design(config)) > 0:  # the answers were allowed only one by one
+        config = dict(basis.config)
     if (unflipped := best_unflipped(ranked)) and (folder := run.trial_folder(unflipped.number)).is_dir():
         reflected = mirrors.reflector(shop, SavedModel.load(folder))
-        config |= mirrors.suitable_flips(FLIP_AXES.keys() & config.keys(), evidence, reflected, scarce)
+        config |= mirrors.suitable_flips(proposer.task.fixed, evidence, reflected, scarce)
 
     distortions = [*filter(evidence.is_harmless, DISTORTIONS)]
     return basis, sized_by_timing(proposer, config, basis.values["time"], most, distortions)

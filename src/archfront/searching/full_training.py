@@ -94,4 +94,6 @@ def _planned(shop: Workshop, origin: Origin, epochs: float | None) -> tuple[dict
     if origin.family == "auto" and origin.trial is not None:
         reached = min(epochs or math.inf, shop.clock.left / (shop.image_seconds(design) * task.images))
         config = scaling.shifted(config, reached, max(graph.image[:2]))
+        if not origin.fingerprint and scaling.is_scarce(task.images):  # the run chose it for other data
+            config |= {"focus": False}
     return config, task.design(config)

@@ -1,9 +1,9 @@
 """Which flips suit the data. A wrong one would change labels, so none is used without evidence."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,16 +68,20 @@ def reflector(shop: Workshop, unflipped: SavedModel) -> Callable[..., Reflection
 
 
 def suitable_flips(
-    names: Collection[str], evidence: Evidence, reflected: Callable[..., Reflection], scarce: bool
+    fixed: Mapping[str, Any], evidence: Evidence, reflected: Callable[..., Reflection], scarce: bool
 ) -> dict[str, bool]:
+    """Of those that the space leaves open."""
+
     def suits(flip: str) -> bool:
         reflection = reflected(FLIP_AXES[flip])
         # Upside-down images are more to learn, which pays only where there are too few to fill the time.
         usually_helps = flip == "horizontal_flip" or scarce
         presumed = usually_helps and evidence.is_harmless(flip) and reflection.skill >= LEAST_SKILL
-        return not reflection.swaps_classes and (reflection.goes_unnoticed or evidence.helps(flip) or presumed)
+        ruled_out = reflection.swaps_classes or evidence.harms(flip)
+        return not ruled_out and (reflection.goes_unnoticed or evidence.helps(flip) or presumed)
 
-    flips = {name: suits(name) for name in names}
-    if sum(flips.values()) == 2 and reflected(*FLIP_AXES.values()).swaps_classes:  # together they turn a 6 into a 9
-        flips["vertical_flip"] = False
+    flips = {name: suits(name) for name in FLIP_AXES if name in evidence.start}
+    both = all(flips.get(name, fixed.get(name)) for name in FLIP_AXES)
+    if flips and both and reflected(*FLIP_AXES.values()).swaps_classes:  # together they turn a 6 into a 9
+        flips[[*flips][-1]] = False
     return flips

@@ -142,7 +142,11 @@ class Proposer(ABC):
         """The changes to `start` that the space allows, for an `auto` search to begin with."""
         if self.preset.file.family != "auto":
             return {}
-        asked = evidence.questions(max(self.task.design(start).graph.image[:2]), self.task.side)
+
+        def allows(change: Config) -> bool:
+            return self.gate.excess(self.task.design(start | self.space.nearest(change))) <= 0
+
+        asked = evidence.questions(max(self.task.design(start).graph.image[:2]), self.task.side, allows)
         changes = {name: self.space.nearest(change) for name, change in asked.items()}
         return {
             name: change for name, change in changes.items() if change.get(name, start.get(name)) != start.get(name)
@@ -160,7 +164,9 @@ class Proposer(ABC):
                 limits[name] = min(limits.get(name, math.inf), most + self._floor(name))
         cost = None if tuning.surrogate == "forest" else "time"  # the thesis does not weigh a trial's cost
         exact = {name: partial(self._counted, name) for name in goal.objectives if name in COUNTED}
-        near = self.space.nearest(start) if self.preset.file.family == "auto" else None
+        # Of a parameter that a space file adds, nothing is known.
+        sound = scaling.sound_design(self.task.side, self.task.images) if self.preset.file.family == "auto" else {}
+        near = self.space.nearest({name: start[name] for name in sound if name in start})
         aims: dict[str, Any] = {"limits": limits, "exact": exact, "cost": cost, "near": near}
         return Optimizer(self.space, goal.objectives, goal.seed, None, goal.method, tuning, **aims)
 

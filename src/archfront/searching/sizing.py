@@ -52,6 +52,8 @@ class Sizer:
         sizes, side = self.proposer.space.parameters.get("image_size"), self._side(config)
         for size in sorted(size for size in sizes.options if size > side) if isinstance(sizes, Choice) else ():
             larger = self._in_space(scaling.deepened(config | {"image_size": size}, size))
+            if not self._allows(larger, 0):  # a further stack costs parameters, and pixels alone do not
+                larger = config | {"image_size": size}
             if not self._allows(larger, least_epochs):
                 break
             config = larger
