@@ -103,6 +103,12 @@ def test_a_flip_that_swaps_two_classes_is_not_used_however_little_it_cost_a_tria
     assert ("horizontal_flip" in flips_for({(2,): turned}, {"horizontal_flip": 0.3}, classes=100)) == used
 
 
+@pytest.mark.parametrize(("error", "used"), [(0.35, {"horizontal_flip"}), (0.4, set())])
+def test_only_left_to_right_may_cost_a_short_trial_a_little(error, used):
+    noticed = {(1,): {3: 7}, (2,): {3: 7}}
+    assert flips_for(noticed, {"horizontal_flip": error, "vertical_flip": error}) == used
+
+
 @pytest.mark.parametrize(("error", "used"), [(0.3, True), (0.5, False)])
 def test_a_flip_that_harmed_a_trial_is_not_used_though_few_images_did_not_show_it(error, used):
     assert ("vertical_flip" in flips_for({(1,): {3: 7}}, {"vertical_flip": error}, images=30)) == used

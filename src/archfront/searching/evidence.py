@@ -23,6 +23,8 @@ LEAD_OF_THE_BEST, LEAD_IN_FIRST_EPOCH = 1.5, 4
 DISTORTIONS = "lighting", "warp"
 # A short trial punishes what a long training needs, so these harm only if they cost several times the noise.
 HARMFUL_LOSS = {"horizontal_flip": 2, **dict.fromkeys(DISTORTIONS, 4)}
+# Mirror images are more to learn. On many validation images that cost is clear, and a long training still gains.
+HARMFUL_FACTOR = {"horizontal_flip": 1.25}
 
 
 def questions(side: int, stored_side: int, allows: Callable[[Config], bool]) -> dict[str, Config]:
@@ -63,30 +65,21 @@ class Evidence:
     independent: float = 1  # their `independent_share`
 
     def lead(self, trial: Trial, other: Trial) -> float:
-        """How much better `trial` is, where 1 is one to two standard errors if all images are independent.
-
-        The error is what matters and the cross-entropy is less noisy, so both count alike.
-        """
-        (own, own_entropy), (theirs, their_entropy) = (quality(t.values, self.objectives) for t in (trial, other))
-        own, theirs = own * self.scored + 1, theirs * self.scored + 1
-        ratio = theirs / own * (their_entropy + 1e-3) / (own_entropy + 1e-3)
-        return math.log(ratio) / 2 * math.sqrt(max(own, theirs))
+        """How much better `trial` is, where 1 is one to two standard errors if all images are independent."""
+        return math.log(self._factor(trial, other)) * math.sqrt(max(map(self._mistakes, (trial, other))))
 
     def answer(self, name: str) -> float | None:
-        """The lead that a change gives, in the longest pair of trials that tried it. None if there is no such pair."""
-        if name not in self.questions:
-            return None
-        plain = {trial.config["seconds"]: trial for trial in self._trials_of(self.start)}
-        changed = [t for t in self._trials_of(self.start | self.questions[name]) if t.config["seconds"] in plain]
-        longest = max(changed, key=lambda trial: trial.config["seconds"], default=None)
-        return self.lead(longest, plain[longest.config["seconds"]]) if longest else None
+        """The lead that a change gives. None if it was not tried."""
+        return self.lead(*pair) if (pair := self._pair(name)) else None
 
     def helps(self, name: str) -> bool:
         return (self.answer(name) or 0) * math.sqrt(self.independent) > 1
 
     def harms(self, name: str) -> bool:
         """Look-alikes count in full here: a flip that changes labels must not hide in a wider noise."""
-        return (self.answer(name) or 0) < -HARMFUL_LOSS.get(name, 1)
+        if not (pair := self._pair(name)):
+            return False
+        return self.lead(*pair) < -HARMFUL_LOSS.get(name, 1) and 1 / self._factor(*pair) > HARMFUL_FACTOR.get(name, 1)
 
     def is_harmless(self, name: str) -> bool:
         return self.answer(name) is not None and not self.harms(name)
@@ -114,6 +107,23 @@ class Evidence:
             return dict(basis.config)
         presumed = {"standardize": True} if scarce and self.is_harmless("standardize") else {}
         return basis.config | self.improved | presumed
+
+    def _pair(self, name: str) -> tuple[Trial, Trial] | None:
+        """The longest trials of one length with and without a change."""
+        if name not in self.questions:
+            return None
+        plain = {trial.config["seconds"]: trial for trial in self._trials_of(self.start)}
+        changed = [t for t in self._trials_of(self.start | self.questions[name]) if t.config["seconds"] in plain]
+        longest = max(changed, key=lambda trial: trial.config["seconds"], default=None)
+        return (longest, plain[longest.config["seconds"]]) if longest else None
+
+    def _factor(self, trial: Trial, other: Trial) -> float:
+        """How many times better `trial` is. The error matters and the cross-entropy is less noisy, so both count."""
+        own, theirs = (self._mistakes(t) * (t.values["cross_entropy"] + 1e-3) for t in (trial, other))
+        return math.sqrt(theirs / own)
+
+    def _mistakes(self, trial: Trial) -> float:
+        return quality(trial.values, self.objectives)[0] * self.scored + 1
 
     def _trials_of(self, config: Config) -> list[Trial]:
         return [trial for trial in self.trials if has_settings(trial.config, config)]
