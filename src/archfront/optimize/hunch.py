@@ -24,5 +24,5 @@ class Hunch:
     def weight(self, points: Floats, results: int) -> Floats:
         """1 at the hunch and less away from it. It fades as the results come in."""
         space, present = self._space, self._space.active(points)
-        squares = (space.features(points) - self._centre) ** 2 * present[:, space.owners]
+        squares = (space.features_as_if_present(points) - self._centre) ** 2 * present[:, space.owners]
         return np.exp(-RESULTS / results * (squares @ self._weights + (self._named & ~present).sum(1)))
