@@ -12,11 +12,11 @@ from transformers import AutoModelForImageClassification
 
 from archfront.model.export import onnx_timer
 
-LEAST_SIDE = 64  # the script enlarges smaller images
+MIN_SIDE = 64  # the script enlarges smaller images
 
 
 def main(data: str) -> None:
-    side = max(LEAST_SIDE, *np.load(data)["x_test"].shape[1:3])
+    side = max(MIN_SIDE, *np.load(data)["x_test"].shape[1:3])
     image = torch.rand(1, 3, side, side)
     network = AutoModelForImageClassification.from_pretrained("microsoft/resnet-18")
     network.classifier[1] = torch.nn.Linear(network.classifier[1].in_features, 10)

@@ -18,8 +18,8 @@ from archfront.networks.graph import Graph, Node
 from archfront.searching.designs import Design, Task
 from archfront.searching.presets import load_preset
 from archfront.searching.scaling import sound_design
-from archfront.searching.workers.process import ENVIRONMENT
 from archfront.training.loop import Samples, train
+from archfront.workers.process import ENVIRONMENT
 
 CASES = [(32, 4, 64), (32, 16, 64), (32, 40, 256), (128, 16, 32)]  # side, width, batch size
 CLASSES, ROUNDS, WARM_UP_SECONDS, SECONDS = 10, 3, 0.5, 2

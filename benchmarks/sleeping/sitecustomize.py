@@ -8,8 +8,8 @@ import types
 def execute(job, device, threads, send):
     import numpy as np
 
-    from archfront.searching.workers import jobs
     from archfront.training.outcome import CurvePoint, Outcome
+    from archfront.workers import jobs
 
     match job:
         case jobs.FindDevices():
@@ -28,7 +28,7 @@ def execute(job, device, threads, send):
     return Outcome(weights, [CurvePoint(seconds, 1, 1, None)], 100, seconds / 100, outputs.astype(np.float32))
 
 
-if "archfront.searching.workers.main" in sys.orig_argv:
-    import archfront.searching.workers
+if "archfront.workers.main" in sys.orig_argv:
+    import archfront.workers
 
-    archfront.searching.workers.execution = types.SimpleNamespace(execute=execute, warm_up=lambda: None)
+    archfront.workers.execution = types.SimpleNamespace(execute=execute, warm_up=lambda: None)

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from archfront.optimize.belief import Belief
 from archfront.optimize.fronts import front_rows, hypervolume
 from archfront.optimize.improvement import ExpectedGain
+from archfront.optimize.posterior import Posterior
 from archfront.optimize.smetric import optimism, s_metric
 
 FRONT = np.array([[0.2, 0.8], [0.6, 0.4]])
@@ -31,16 +31,16 @@ def test_the_confidence_bound_never_turns_pessimistic():
 
 def test_expected_improvement_is_the_integral_that_defines_it():
     integral = stats.norm(0.3, 0.5).expect(lambda value: 0.1 - value, ub=0.1)
-    belief = Belief(np.array([0.3, 0, 1]), np.array([0.5, 0, 0]))
-    assert belief.improvement(np.array([0.1]))[:, 0] == pytest.approx([integral, 0.1, 0])
+    posterior = Posterior(np.array([0.3, 0, 1]), np.array([0.5, 0, 0]))
+    assert posterior.improvement(np.array([0.1]))[:, 0] == pytest.approx([integral, 0.1, 0])
     skewed = stats.lognorm(0.5, loc=-1, scale=np.exp(0.3)).expect(lambda value: 0.1 - value, ub=0.1)
-    assert belief._replace(floor=-1).improvement(np.array([0.1, -2]))[0] == pytest.approx([skewed, 0])
+    assert posterior._replace(floor=-1).improvement(np.array([0.1, -2]))[0] == pytest.approx([skewed, 0])
 
 
 @given(st.integers(1, 4).flatmap(lambda n: st.lists(st.tuples(*[st.integers(0, 6)] * n), min_size=2, max_size=12)))
 def test_the_expected_gain_of_a_certain_result_is_the_hypervolume_that_it_adds(rows):
     values, reference = np.array(rows) / 5, np.full(len(rows[0]), 1.1)
-    gain = ExpectedGain(values[1:], reference)([Belief(np.array([value]), np.zeros(1)) for value in values[0]])
+    gain = ExpectedGain(values[1:], reference)([Posterior(np.array([value]), np.zeros(1)) for value in values[0]])
     assert gain == pytest.approx(hypervolume(values, reference) - hypervolume(values[1:], reference), abs=1e-9)
 
 
@@ -64,4 +64,4 @@ def test_the_gain_stays_exact_on_a_large_front_of_three_objectives():
     points /= np.linalg.norm(points, axis=1, keepdims=True)
     front, fresh, reference = points[:200], points[200:], np.full(3, 1.1)
     added = [hypervolume(np.vstack([front, point]), reference) - hypervolume(front, reference) for point in fresh]
-    assert ExpectedGain(front, reference)([Belief(column, 0 * column) for column in fresh.T]) == pytest.approx(added)
+    assert ExpectedGain(front, reference)([Posterior(column, 0 * column) for column in fresh.T]) == pytest.approx(added)

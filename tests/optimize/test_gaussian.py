@@ -17,17 +17,17 @@ def test_it_learns_separate_and_joint_effects_and_knows_how_far_it_is_off():
     def function(x):
         return (x[:, :8] ** 2).sum(1) + np.sin(4 * x[:, 0] * x[:, 1]) + (x[:, 8] == 1)
 
-    belief, truth = fitted(function).predict(FRESH), function(FRESH)
-    assert np.std(belief.value() - truth) < 0.2 * truth.std()
-    assert np.mean((belief.value(-2) < truth) & (truth < belief.value(2))) > 0.7
+    posterior, truth = fitted(function).predict(FRESH), function(FRESH)
+    assert np.std(posterior.value() - truth) < 0.2 * truth.std()
+    assert np.mean((posterior.value(-2) < truth) & (truth < posterior.value(2))) > 0.7
 
 
 def test_a_skewed_measure_is_modelled_on_a_log_scale():
     def function(x):
         return np.exp(6 * x[:, 0] + 2 * x[:, 1])
 
-    belief = fitted(function).predict(FRESH)
-    assert np.median(np.abs(belief.value() / function(FRESH) - 1)) < 0.05
+    posterior = fitted(function).predict(FRESH)
+    assert np.median(np.abs(posterior.value() / function(FRESH) - 1)) < 0.05
 
 
 def test_noise_is_smoothed_away():

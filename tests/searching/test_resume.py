@@ -7,8 +7,8 @@ from pictures import stripes
 import archfront
 from archfront import InputError
 from archfront.runs.run import Run
-from archfront.searching.workers.jobs import Train
-from archfront.searching.workers.machine import Machine
+from archfront.workers.jobs import Train
+from archfront.workers.machine import Machine
 
 
 @pytest.fixture
@@ -76,7 +76,7 @@ def test_a_search_leaves_out_a_worker_whose_trials_all_fail(photos, tmp_path, mo
         return submit(machine, number, job, *rest)
 
     monkeypatch.setattr(Machine, "submit", with_a_broken_device)
-    monkeypatch.setattr("archfront.searching.trials.MOST_ALIKE", 1)
+    monkeypatch.setattr("archfront.searching.trials.MAX_ALIKE", 1)
     run = archfront.search(photos, trials=8, epochs=2, workers=2, device="cpu", out=tmp_path, progress=False)
     states = [trial.state for trial in run.trials]
     assert (states[0], states[3:]) == ("failed", ["complete"] * 5)  # it is given one more while its failure is recorded

@@ -13,7 +13,7 @@ from archfront.searching.designs import Task
 from archfront.searching.presets import load_preset
 from archfront.searching.scaling import sound_design
 from archfront.searching.sizing import Sizer, sized_by_timing
-from archfront.searching.workers.jobs import Died
+from archfront.workers.jobs import Died
 
 PRESET, PACE, TRAINED = load_preset("auto"), Pace(per_call=1e-4, per_mac=3e-11), 3
 

@@ -5,9 +5,9 @@ import pytest
 
 from archfront.networks.layers import Shape
 from archfront.searching.designs import Task
-from archfront.searching.workers.jobs import Died, JobFailed, Probe, Time, Watch
-from archfront.searching.workers.machine import Machine, Worker
-from archfront.searching.workers.memory import available_memory
+from archfront.workers.jobs import Died, JobFailed, Probe, Time, Watch
+from archfront.workers.machine import Machine, Worker
+from archfront.workers.memory import available_memory
 
 
 def timing(side, batch_size):

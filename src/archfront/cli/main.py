@@ -7,7 +7,7 @@ import time
 
 import typer
 
-from archfront.cli import looking, predicting, reporting, training
+from archfront.cli import inspection, predicting, reporting, training
 from archfront.errors import InputError, SearchError
 
 app = typer.Typer(
@@ -19,7 +19,7 @@ app = typer.Typer(
 for command in (
     training.search,
     training.resume,
-    looking.show,
+    inspection.show,
     reporting.report,
     predicting.predict,
     predicting.evaluate,
@@ -27,9 +27,9 @@ for command in (
     training.train,
     training.tune,
     training.ensemble,
-    looking.inspect,
-    looking.describe,
-    looking.presets,
+    inspection.inspect,
+    inspection.describe,
+    inspection.presets,
 ):
     app.command()(command)
 

@@ -23,7 +23,7 @@ Join = Literal["concat", "add_det", "add_stc"]
 Branch = Literal[
     "conv(1)", "conv(3)", "conv(5)", "rc_conv(1)", "rc_conv(3)", "rc_conv(5)", "sp_conv(1)", "sp_conv(3)", "sp_conv(5)"
 ]
-MOST_BRANCHES = 4
+MAX_BRANCHES = 4
 JOINS = {"concat": Concat(), "add_det": Add(), "add_stc": Shake()}
 
 # The best block for each data set, from the paper's Table 2.
@@ -58,7 +58,7 @@ def add_block(graph: Graph, node: int, width: int, stride: int, branches: Sequen
 
 def build_blocks(config: Mapping[str, Any], image: Shape, classes: int) -> Graph:
     graph = Graph(image)
-    branches = [branch for index in range(MOST_BRANCHES) if (branch := config[f"branch_{index}"]) != "none"]
+    branches = [branch for index in range(MAX_BRANCHES) if (branch := config[f"branch_{index}"]) != "none"]
     node = graph.chain(normalised(graph, config), square_conv(config["width"], 3), BatchNorm(), Activation("relu"))
     for stage in range(config["stages"]):
         for repeat in range(config["repeats"]):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from archfront.optimize.belief import Belief
 from archfront.optimize.parameters import Floats
+from archfront.optimize.posterior import Posterior
 from archfront.optimize.space import Space
 
 
@@ -14,8 +14,8 @@ class Forest:
         forest = RandomForestRegressor(trees, random_state=rng.integers(2**31)).fit(space.features(points), values)
         self._space, self._trees = space, [estimator.tree_ for estimator in forest.estimators_]
 
-    def predict(self, points: Floats) -> Belief:
+    def predict(self, points: Floats) -> Posterior:
         features = self._space.features(points).astype(np.float32, order="C")
         # The estimators' own `predict` spends most of its time on checks, and MIES calls it for every generation.
         votes = np.array([tree.value[tree.apply(features), 0, 0] for tree in self._trees])
-        return Belief(votes.mean(0), votes.std(0, ddof=1))
+        return Posterior(votes.mean(0), votes.std(0, ddof=1))

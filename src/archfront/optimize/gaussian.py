@@ -8,11 +8,11 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotri, dtrtri
 from scipy.optimize import minimize
 
-from archfront.optimize.belief import Belief
 from archfront.optimize.parameters import Floats
+from archfront.optimize.posterior import Posterior
 from archfront.optimize.space import Space
 
-MOST_FITTED = 128  # trials, for the kernel's settings
+MAX_FITTED = 128  # trials, for the kernel's settings
 FIRST_STEPS, LATER_STEPS = 8, 16  # of L-BFGS, before and after the scale is chosen
 FLOORS = (1, 0.2, 0.03)  # below the lowest value, in units of the median's distance from it
 FLOOR_PRICE = 2  # in log likelihood: a log scale must be clearly better
@@ -36,7 +36,7 @@ class GaussianProcess:
         # Which setting scales each column of the trend: a slope, or a curve.
         self._terms = np.concatenate([space.owners, np.tile(len(space) + numbers, 1 + len(RIPPLES))])
         features, trend = self._inputs(np.vstack([points, unknown]))
-        count, fitted = len(points), slice(min(len(points), MOST_FITTED))
+        count, fitted = len(points), slice(min(len(points), MAX_FITTED))
 
         settings = np.zeros(3 * len(space) + len(SHARED_MEANS))
         settings = self._fitted(settings, features[fitted], trend[fitted], values[fitted], round(effort * FIRST_STEPS))
@@ -52,13 +52,13 @@ class GaussianProcess:
         # A triangular factor's corner is the factor of the measured points alone.
         self._whitened = (levels - self._centre) / self._scale @ self._whitening[:count, :count]
 
-    def predict(self, points: Floats) -> Belief:
+    def predict(self, points: Floats) -> Posterior:
         features, trend = self._inputs(points)
         field = _matern(features * self._sensitivities**0.5, self._known)[0]
         whitened = (1 + trend @ self._known_trend + self._field * field) @ self._whitening
         variance = 1 + trend**2 @ self._variances + self._field - np.einsum("ij,ij->i", whitened, whitened)
         mean = whitened[:, : len(self._whitened)] @ self._whitened
-        return Belief(self._centre + self._scale * mean, self._scale * np.sqrt(variance.clip(0)), self._floor)
+        return Posterior(self._centre + self._scale * mean, self._scale * np.sqrt(variance.clip(0)), self._floor)
 
     def _inputs(self, points: Floats) -> tuple[Floats, Floats]:
         features, numeric = self._space.features(points), self._space.numeric

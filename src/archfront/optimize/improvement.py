@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from archfront.optimize.belief import Belief
 from archfront.optimize.fronts import front_rows
 from archfront.optimize.parameters import Floats
+from archfront.optimize.posterior import Posterior
 
 FAR_BELOW = -1e3  # stands for minus infinity, on objectives scaled to about [0, 1]
-MOST_BOXES = 1000
+MAX_BOXES = 1000
 
 
 class ExpectedGain:
@@ -20,14 +20,14 @@ class ExpectedGain:
         inside = values[(values < reference).all(1)]
         lower, upper = open_boxes(inside[front_rows(inside)], reference)
         # A large front in four objectives leaves thousands of slivers.
-        kept = np.argsort(-(upper - np.maximum(lower, -0.1)).prod(1), kind="stable")[:MOST_BOXES]
+        kept = np.argsort(-(upper - np.maximum(lower, -0.1)).prod(1), kind="stable")[:MAX_BOXES]
         self._edges = [np.unique(column, return_inverse=True) for column in np.vstack([lower[kept], upper[kept]]).T]
 
-    def __call__(self, beliefs: Sequence[Belief]) -> Floats:
+    def __call__(self, posteriors: Sequence[Posterior]) -> Floats:
         """The objectives are independent, so the expected volume gained in a box is a product over them."""
         volumes = np.ones(1)
-        for belief, (marks, at) in zip(beliefs, self._edges, strict=True):
-            lower, upper = np.split(belief.improvement(marks)[:, at], 2, axis=1)
+        for posterior, (marks, at) in zip(posteriors, self._edges, strict=True):
+            lower, upper = np.split(posterior.improvement(marks)[:, at], 2, axis=1)
             volumes = volumes * (upper - lower)
         return volumes.sum(1)
 

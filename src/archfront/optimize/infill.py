@@ -10,22 +10,22 @@ from typing import Any, NamedTuple
 import moocore
 import numpy as np
 
-from archfront.optimize.belief import Belief
 from archfront.optimize.forest import Forest
 from archfront.optimize.fronts import front_rows
 from archfront.optimize.gaussian import GaussianProcess
-from archfront.optimize.hunch import Hunch
 from archfront.optimize.improvement import ExpectedGain
 from archfront.optimize.parameters import Floats
+from archfront.optimize.posterior import Posterior
+from archfront.optimize.prior import LocationPrior
 from archfront.optimize.smetric import optimism, s_metric
 from archfront.optimize.space import Config, Space
 from archfront.optimize.tuning import Tuning
 
-Predictor = Callable[[Floats], Belief]
-Gain = Callable[[list[Belief]], Floats]
+Predictor = Callable[[Floats], Posterior]
+Gain = Callable[[list[Posterior]], Floats]
 
 FAR_ABOVE = 1e3
-MOST_KNOWN = 320  # trials that a Gaussian process is given
+MAX_KNOWN = 320  # trials that a Gaussian process is given
 CAUTION = 1.28  # deviations added to a predicted cost, so that it holds nine times in ten
 WARINESS = 6  # the power of the chance of a valid result: at 2, the lure of the unknown still wastes many trials
 REFERENCE_QUANTILE = 0.9  # of the trials: the very worst would leave only the ends of the front worth anything
@@ -38,7 +38,7 @@ class Aims:
     limits: Mapping[str, float]
     exact: Mapping[str, Callable[[Config], float]]
     cost: str | None
-    hunch: Hunch | None = None
+    prior: LocationPrior | None = None
 
     @property
     def measures(self) -> list[str]:
@@ -73,18 +73,18 @@ class Infill:
 
     def __call__(self, points: Floats, time_left: float = math.inf) -> Floats:
         aims = self._aims
-        beliefs = {name: self._predictor(name)(points) for name in aims.measures}
-        gain, chance = self._gain([beliefs[name] for name in aims.objectives]), self._chance_of_result(points)
+        posteriors = {name: self._predictor(name)(points) for name in aims.measures}
+        gain, chance = self._gain([posteriors[name] for name in aims.objectives]), self._chance_of_result(points)
         for name, most in aims.limits.items():
-            chance = chance * beliefs[name].chance_below(self._scaled(name, most))
-        if aims.hunch:
-            gain = np.where(gain > 0, gain * aims.hunch.weight(points, len(self._values)), gain)
+            chance = chance * posteriors[name].chance_below(self._scaled(name, most))
+        if aims.prior:
+            gain = np.where(gain > 0, gain * aims.prior.weight(points, len(self._values)), gain)
         if aims.cost:
             # Cheap trials first: at the end no time is saved for later, and only the gain counts.
-            cost = self._unscaled(aims.cost, beliefs[aims.cost].value())
+            cost = self._unscaled(aims.cost, posteriors[aims.cost].value())
             weight = (cost / self._history.values[aims.cost].min()).clip(1) ** (self._progress - 1)
             gain = np.where(gain > 0, gain * weight, gain)
-            overrun = self._unscaled(aims.cost, beliefs[aims.cost].value(CAUTION)) / time_left
+            overrun = self._unscaled(aims.cost, posteriors[aims.cost].value(CAUTION)) / time_left
             gain = np.where(overrun > 1, -1e6 * overrun, gain)
         return np.where(gain > 0, gain * chance**WARINESS, gain - (1 - chance))
 
@@ -108,7 +108,7 @@ class Infill:
         # A pending trial counts as having met the hope placed in it, so its neighbours have nothing left to add.
         trials = np.vstack([measured, self._believed(self._history.pending, hope)])
         epsilon = 0.1 - 0.08 * self._progress if self._tuning.epsilon_dominance else 0
-        return lambda beliefs: s_metric(np.column_stack([each.value(hope) for each in beliefs]), trials, epsilon)
+        return lambda posteriors: s_metric(np.column_stack([each.value(hope) for each in posteriors]), trials, epsilon)
 
     def _believed(self, points: Floats, deviations: float = 0) -> Floats:
         return np.column_stack([self._predictor(name)(points).value(deviations) for name in self._aims.objectives])
@@ -137,7 +137,7 @@ class Infill:
         if self._tuning.surrogate == "forest":
             forest = Forest(self._space, points, labels, self._tuning.trees, self._rng)
             return lambda points: 1 - forest.predict(points).mean
-        rows = self._rng.permutation(len(points))[:MOST_KNOWN]
+        rows = self._rng.permutation(len(points))[:MAX_KNOWN]
         process = GaussianProcess(self._space, points[rows], labels[rows], points[:0], self.effort)
         return lambda points: process.predict(points).chance_below(0.5)
 
@@ -145,11 +145,11 @@ class Infill:
     def _known(self) -> np.ndarray:
         """The trials for a Gaussian process: where there are too many, half from the best fronts and half at random."""
         rows = self._rng.permutation(len(self._values))
-        if len(rows) <= MOST_KNOWN:
+        if len(rows) <= MAX_KNOWN:
             return rows
         ranks = moocore.pareto_rank(self._values[rows]) if self._values.shape[1] > 1 else self._values[rows, 0]
-        best = np.lexsort([ranks, ~self._within[rows]])[: MOST_KNOWN // 2]
-        return self._rng.permutation(np.append(rows[best], np.delete(rows, best)[: MOST_KNOWN // 2]))
+        best = np.lexsort([ranks, ~self._within[rows]])[: MAX_KNOWN // 2]
+        return self._rng.permutation(np.append(rows[best], np.delete(rows, best)[: MAX_KNOWN // 2]))
 
     def _predictor(self, name: str) -> Predictor:
         if name not in self._predictors:
@@ -157,13 +157,13 @@ class Infill:
         return self._predictors[name]
 
     def _computed(self, name: str) -> Predictor:
-        def predict(points: Floats) -> Belief:
+        def predict(points: Floats) -> Posterior:
             values = np.full(len(points), math.inf)
             for row, point in enumerate(points):
                 with suppress(Exception):  # constraints are checked later, and it need not exist where they fail
                     values[row] = self._aims.exact[name](self._space.decode(point))
             scaled = np.nan_to_num(self._scaled(name, values), nan=FAR_ABOVE, posinf=FAR_ABOVE, neginf=FAR_ABOVE)
-            return Belief(scaled, np.zeros(len(points)))
+            return Posterior(scaled, np.zeros(len(points)))
 
         return predict
 
@@ -171,7 +171,7 @@ class Infill:
         measured, values, failed, pending = self._history
         targets = self._scaled(name, values[name])
         if self._tuning.surrogate == "gaussian":
-            unknown = np.vstack([failed, pending])[-MOST_KNOWN // 2 :]
+            unknown = np.vstack([failed, pending])[-MAX_KNOWN // 2 :]
             return GaussianProcess(
                 self._space, measured[self._known], targets[self._known], unknown, self.effort
             ).predict

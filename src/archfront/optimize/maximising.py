@@ -14,9 +14,9 @@ Allowed = Callable[[Floats], bool]
 
 POPULATIONS = 8
 RANDOM_STARTS = 2  # under the thesis's surrogate; the other populations start on the front
-LEAST_GENERATIONS = 8
+MIN_GENERATIONS = 8
 SCREENED = 400  # points, of which the best start the populations
-MOST_CHECKED = 200  # against a constraint, at each stage
+MAX_CHECKED = 200  # against a constraint, at each stage
 POLISHING_STEPS = (0.2, 0.1, 0.05, 0.02)  # of a parameter's range
 POLISHED = 2  # points
 
@@ -32,11 +32,11 @@ def peaks(
 ) -> Floats:
     """Promising points, best first. `allowed` may be slow, so it is asked only about the best."""
     evaluations = (tuning.evaluations_per_parameter or 0) * len(space)
-    generations = max(round(effort * LEAST_GENERATIONS), evaluations // (POPULATIONS * mies.CHILDREN))
+    generations = max(round(effort * MIN_GENERATIONS), evaluations // (POPULATIONS * mies.CHILDREN))
     leaders = leaders.clip(space.low, space.high)
     if tuning.surrogate == "forest":
         starts = np.vstack([rng.choice(leaders, POPULATIONS - RANDOM_STARTS), space.sample(RANDOM_STARTS, rng)])
-        return mies.evolve(space, score, starts, generations, rng)[:MOST_CHECKED]
+        return mies.evolve(space, score, starts, generations, rng)[:MAX_CHECKED]
 
     pool = _variations(space, leaders, rng)
     starts = _best(pool[np.argsort(-score(pool), kind="stable")], allowed, POPULATIONS)
@@ -49,7 +49,7 @@ def peaks(
 
 def _best(ranked: Floats, allowed: Allowed, count: int) -> Floats:
     """The first that are allowed or, if none is, the first."""
-    passing: Iterator[Floats] = filter(allowed, ranked[:MOST_CHECKED])
+    passing: Iterator[Floats] = filter(allowed, ranked[:MAX_CHECKED])
     return np.array([point for _, point in zip(range(count), passing, strict=False)] or ranked[:count])
 
 
@@ -84,5 +84,5 @@ def _polished(space: Space, score: Score, allowed: Allowed, point: Floats, rng: 
         joint = np.vstack([together, halfway])
         order = np.argsort(-np.append(scores, score(joint)), kind="stable")
         better = np.vstack([point, moves, joint])[order[: order.argmin()]]
-        point = next(filter(allowed, better[: MOST_CHECKED // 10]), point)
+        point = next(filter(allowed, better[: MAX_CHECKED // 10]), point)
     return point

@@ -11,20 +11,20 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from archfront.optimize.fronts import front_rows
-from archfront.optimize.hunch import Hunch
 from archfront.optimize.infill import Aims, History, Infill
 from archfront.optimize.maximising import peaks
 from archfront.optimize.parameters import Floats, Real
+from archfront.optimize.prior import LocationPrior
 from archfront.optimize.repair import repaired
 from archfront.optimize.space import Config, Space
 from archfront.optimize.tuning import Tuning
 
 METHODS = ("sms-ego", "ego", "random")
-MOST_OBJECTIVES = 4
-MOST_INITIAL = 10
+MAX_OBJECTIVES = 4
+MAX_INITIAL = 10
 RANDOM_DRAWS = 200
 REPAIRS = 3
-MOST_LISTED = 20_000  # configurations of a finite space beyond those taken, in search of an allowed one
+MAX_LISTED = 20_000  # configurations of a finite space beyond those taken, in search of an allowed one
 
 State = Literal["running", "complete", "failed"]
 Constraint = Callable[[Config], bool | float]
@@ -78,8 +78,8 @@ class Optimizer:
         near: Mapping[str, Any] | None = None,
         known: Iterable[tuple[Mapping[str, Any], Mapping[str, float]]] = (),
     ) -> None:
-        if isinstance(objectives, str) or not 1 <= len(set(objectives)) == len(objectives) <= MOST_OBJECTIVES:
-            raise ValueError(f"objectives must be a list of 1 to {MOST_OBJECTIVES} distinct names, not {objectives!r}")
+        if isinstance(objectives, str) or not 1 <= len(set(objectives)) == len(objectives) <= MAX_OBJECTIVES:
+            raise ValueError(f"objectives must be a list of 1 to {MAX_OBJECTIVES} distinct names, not {objectives!r}")
         if method not in METHODS:
             raise ValueError(f"unknown method {method!r}: choose from {', '.join(METHODS)}")
         if method == "ego" and len(objectives) > 1:
@@ -89,8 +89,8 @@ class Optimizer:
                 f"the space must be a Space, as in Space({{'x': Real(0, 1)}}), not a {type(space).__name__}"
             )
         self.space, self.objectives, self.method, self.tuning = space, tuple(objectives), method, tuning or Tuning()
-        hunch = Hunch(space, near) if near else None
-        self._aims = Aims(self.objectives, dict(limits or {}), dict(exact or {}), cost, hunch)
+        prior = LocationPrior(space, near) if near else None
+        self._aims = Aims(self.objectives, dict(limits or {}), dict(exact or {}), cost, prior)
         if stray := self._aims.exact.keys() - self._aims.measures:
             raise ValueError(f"{min(stray)!r} is exact, but neither an objective, a limit nor the cost")
         self._check(self._aims.limits, "the limits")
@@ -99,7 +99,7 @@ class Optimizer:
         self._points: list[Floats] = []
         self._taken: set[bytes] = set()
         self._configs: list[Config] = []  # the caller may change a trial's own
-        self._initial = self.tuning.initial or max(4, min(len(space) + 2, MOST_INITIAL, (trials or 80) // 4))
+        self._initial = self.tuning.initial or max(4, min(len(space) + 2, MAX_INITIAL, (trials or 80) // 4))
         self._guesses = [(dict(guess), space.encode(guess)) for guess in guesses]
         for config, values in known:
             self.add(config, values)
@@ -251,7 +251,7 @@ class Optimizer:
     def _last_resort(self, space: Space, allowed: Callable[[Floats], bool], rng: np.random.Generator) -> Floats:
         """Go through the whole numbers and choices in order."""
         reals = space.columns(Real)
-        most = len(self._taken) + (RANDOM_DRAWS if len(reals) else MOST_LISTED)
+        most = len(self._taken) + (RANDOM_DRAWS if len(reals) else MAX_LISTED)
         points = np.array(list(islice(space.every_point(), most)))
         points[:, reals] = space.sample(len(points), rng)[:, reals]
         free = [point for point in points if space.key(point) not in self._taken]

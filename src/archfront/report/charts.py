@@ -14,7 +14,7 @@ from archfront.report.records import Record
 Json = dict[str, Any]
 
 # For all trials together. Both keep the page of a very long search small enough to mail.
-MOST_DRAWN_NODES, MOST_CURVE_POINTS = 120_000, 60_000
+MAX_DRAWN_NODES, MAX_CURVE_POINTS = 120_000, 60_000
 CURVE_POINTS = 100  # at most, of one curve
 
 
@@ -47,8 +47,8 @@ def _series(findings: Findings, quality: str) -> Json:
 
 def details(record: Record) -> Json:
     """What the page shows of a chosen trial, or of the final model."""
-    built, room = designs.builder(record), MOST_DRAWN_NODES
-    points = min(CURVE_POINTS, 2 + MOST_CURVE_POINTS // (len(record.complete) or 1))
+    built, room = designs.builder(record), MAX_DRAWN_NODES
+    points = min(CURVE_POINTS, 2 + MAX_CURVE_POINTS // (len(record.complete) or 1))
     shown: Json = {}
     for trial in chain(record.front, record.ranked):  # the networks that matter most are drawn first
         if str(trial.number) not in shown:

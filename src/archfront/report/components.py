@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from archfront.networks.blocks import MOST_BRANCHES, PUBLISHED
+from archfront.networks.blocks import MAX_BRANCHES, PUBLISHED
 from archfront.report.designs import Config, whole
 from archfront.report.records import Record
 
@@ -34,7 +34,7 @@ def _parts(config: Config) -> list[tuple[str, str]]:
     if config.get("body") == "block" and config.get("block") in PUBLISHED:
         branches, join = PUBLISHED[config["block"]]
     else:
-        branches, join = [config.get(f"branch_{index}", "") for index in range(MOST_BRANCHES)], config.get("join", "")
+        branches, join = [config.get(f"branch_{index}", "") for index in range(MAX_BRANCHES)], config.get("join", "")
     found = [match for branch in branches if (match := BRANCH.fullmatch(str(branch)))]
     parts = [part for match in found for part in (("operation", match[1]), ("kernel", match[2]))]
     return [*parts, ("join", str(join))] if parts and join else parts

@@ -13,7 +13,7 @@ from archfront.report.features import Feature
 from archfront.report.records import Record
 from archfront.report.rules import Rule, rules_of_thumb
 
-MOST_STUDIED = 1500  # trials: an effect that so many do not show is too small to matter
+MAX_STUDIED = 1500  # trials: an effect that so many do not show is too small to matter
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Findings:
     @cached_property
     def studied_rows(self) -> NDArray[np.intp]:
         complete = len(self.record.complete)
-        return np.linspace(0, complete - 1, min(complete, MOST_STUDIED)).round().astype(np.intp)
+        return np.linspace(0, complete - 1, min(complete, MAX_STUDIED)).round().astype(np.intp)
 
     @cached_property
     def studied(self) -> Record:

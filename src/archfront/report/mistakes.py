@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from archfront.data.listing import natural_order
 
-MOST_CLASSES = 100  # in a matrix that can still be read
+MAX_CLASSES = 100  # in a matrix that can still be read
 
 
 class Confusion(NamedTuple):
@@ -27,6 +27,6 @@ def confusion(predictions: Sequence[Sequence[Any]]) -> Confusion:
     images = Counter(truth for _, truth, _, _ in predictions)
     pairs = [*(pair for pair, _ in confused_pairs(predictions)), *counts]
     every = list(dict.fromkeys(name for pair in pairs for name in pair))
-    classes = sorted(every[:MOST_CLASSES], key=natural_order)
+    classes = sorted(every[:MAX_CLASSES], key=natural_order)
     matrix = [[counts[truth, guess] for guess in classes] for truth in classes]
     return Confusion(classes, matrix, [images[name] for name in classes], len(every) - len(classes))

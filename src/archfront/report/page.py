@@ -85,7 +85,7 @@ def _rendered(template: str, drawn: dict[str, Any], **context: Any) -> bytes:
         packed=base64.b64encode(packed).decode(),
         plotly=plotted and Path(str(distribution("plotly").locate_file(PLOTLY))).read_text("utf-8"),
         version=version("archfront"),
-        least_for_rules=rules.LEAST_TRIALS,
-        least_for_importance=influence.LEAST_TRIALS,
+        least_for_rules=rules.MIN_TRIALS,
+        least_for_importance=influence.MIN_TRIALS,
     )
     return text.encode(errors="backslashreplace")  # a file's name need not be valid text

@@ -12,8 +12,8 @@ from archfront.optimize.fronts import front_rows, hypervolume
 from archfront.report.records import Floats, Record
 
 MARGIN = 0.1  # of the range, so that the ends of a front count too
-MOST_STEPS = 200
-MOST_WORK, MOST_STEP_WORK = 1e12, 1e9  # by `_work`: about two seconds, and a hundredth of one
+MAX_STEPS = 200
+MAX_WORK, MAX_STEP_WORK = 1e12, 1e9  # by `_work`: about two seconds, and a hundredth of one
 
 
 class Step(NamedTuple):
@@ -43,7 +43,7 @@ def front_hypervolume(record: Record, reference: Sequence[float] | None) -> floa
     if not record.front or reference is None:
         return 0.0
     costs = record.costs(record.front, record.objectives)
-    return hypervolume(costs, _signs(record) * reference) if _work(costs) <= MOST_WORK else None
+    return hypervolume(costs, _signs(record) * reference) if _work(costs) <= MAX_WORK else None
 
 
 def steps(record: Record, reference: Sequence[float] | None, quality: str) -> list[Step]:
@@ -65,10 +65,10 @@ def steps(record: Record, reference: Sequence[float] | None, quality: str) -> li
     found: list[Step] = []
     front, start = costs[:0], 0
     # Every trial gets its turn in a short search, and the early ones in a long one, where most of the change is.
-    for end in np.unique(np.ceil(np.linspace(0, 1, MOST_STEPS + 1)[1:] ** 1.5 * len(counted)).astype(int)):
+    for end in np.unique(np.ceil(np.linspace(0, 1, MAX_STEPS + 1)[1:] ** 1.5 * len(counted)).astype(int)):
         front = np.vstack([front, costs[start:end]])
         front, start, place = front[front_rows(front)], end, places[end - 1]
-        affordable = _work(front) <= MOST_STEP_WORK
+        affordable = _work(front) <= MAX_STEP_WORK
         volume = hypervolume(front, _signs(record) * reference) if affordable else None
         found.append(Step(place + 1, seconds[place], volume, float(best[end - 1])))
     return [*found, found[-1]._replace(trials=len(ended), seconds=seconds[-1])]

@@ -21,10 +21,10 @@ from archfront.runs.measures import ERRORS
 
 FALSE_ALARMS = 0.01  # the chance that pure noise gives a page any rule at all
 SHUFFLES = 1999
-LEAST_TRIALS, LEAST_SIDE = 20, 5
-MOST_RULES, MOST_COST_RULES = 6, 3
+MIN_TRIALS, MIN_SIDE = 20, 5
+MAX_RULES, MAX_COST_RULES = 6, 3
 CUTS = [0.1, 0.25, 0.5, 0.75, 0.9]  # quantiles of a number
-MOST_OPTIONS = 20  # of one choice, the most frequent
+MAX_OPTIONS = 20  # of one choice, the most frequent
 LENGTH = "seconds"  # the default search lengthens its trials as it goes, which must not be credited to their designs
 
 
@@ -49,7 +49,7 @@ class Rule(NamedTuple):
 
 def rules_of_thumb(record: Record, features: Sequence[Feature]) -> list[Rule]:
     """For the quality measure first, then for each objective that is a cost."""
-    if len(record.complete) < LEAST_TRIALS:
+    if len(record.complete) < MIN_TRIALS:
         return []
     lengths = [feature for feature in features if record.run and feature.name == LENGTH and feature.varies]
     settled = {record.quality, *(ERRORS if record.run else ()), *(["time"] if lengths else [])}
@@ -67,7 +67,7 @@ def _rules(
     # The same shuffles serve every step.
     orders = np.random.default_rng(0).permuted(np.tile(np.arange(len(costs), dtype=np.int32), (SHUFFLES, 1)), axis=1)
     explained = [np.ones(len(costs)), *(column for feature in known for column in _effects(feature))]
-    for _ in range(MOST_RULES if measure == record.quality else MOST_COST_RULES):
+    for _ in range(MAX_RULES if measure == record.quality else MAX_COST_RULES):
         if not conditions:
             return
         strengths, p_values = _tested(ranks, [c.holds for c in conditions], explained, orders)
@@ -116,7 +116,7 @@ def _conditions(feature: Feature) -> list[Condition]:
     has_value = ~np.isnan(feature.values)
     distinct: dict[bytes, Condition] = {}
     for condition in _choices(feature, feature.options) if feature.options else _ranges(feature):
-        if LEAST_SIDE <= condition.holds.sum() <= has_value.sum() - LEAST_SIDE:
+        if MIN_SIDE <= condition.holds.sum() <= has_value.sum() - MIN_SIDE:
             distinct.setdefault(condition.holds.tobytes(), condition)
     return list(distinct.values())
 
@@ -126,7 +126,7 @@ def _choices(feature: Feature, options: list[str]) -> Iterator[Condition]:
         yield Condition(feature, feature.values == 0, *(f"Set {feature.name} to {option}" for option in options))
         return
     codes, counts = np.unique(feature.values[~np.isnan(feature.values)], return_counts=True)
-    for code in codes[np.argsort(-counts, kind="stable")[:MOST_OPTIONS]]:
+    for code in codes[np.argsort(-counts, kind="stable")[:MAX_OPTIONS]]:
         name, option = feature.name, options[int(code)]
         yield Condition(feature, feature.values == code, f"Set {name} to {option}", f"Avoid {option} for {name}")
 

@@ -10,8 +10,8 @@ from archfront.report.features import Feature
 from archfront.report.findings import Findings
 from archfront.report.records import Record
 
-MOST_CORRELATED = 12
-MOST_OPTIONS = 9
+MAX_CORRELATED = 12
+MAX_OPTIONS = 9
 PHASES = ("reading", "searching", "training", "testing")
 
 
@@ -53,7 +53,7 @@ def by_relevance(findings: Findings) -> list[Feature]:
 def panel(feature: Feature, good: contrasts.Mask) -> Panel:
     if feature.options:
         shares = zip(feature.options, *(contrasts.option_shares(feature, side) for side in (good, ~good)), strict=True)
-        return Panel(feature.name, sorted(shares, key=lambda row: -row[1] - row[2])[:MOST_OPTIONS], [])
+        return Panel(feature.name, sorted(shares, key=lambda row: -row[1] - row[2])[:MAX_OPTIONS], [])
     low, high = float(np.nanmin(feature.values)), float(np.nanmax(feature.values))
     # Only where an even scale would press most trials into its first tenth.
     logarithmic = bool(0 < low < high / 30 and np.nanmedian(feature.values) < high / 10)
@@ -73,11 +73,11 @@ def correlation_matrix(findings: Findings) -> dict[str, Any] | None:
     results = [Feature(name, np.array([t.values[name] for t in record.complete], float)) for name in names]
     results = [result for result in results if result.varies]
     numeric = [feature for feature in findings.parameters + findings.derived if feature.varies and not feature.options]
-    if len(record.complete) < influence.LEAST_TRIALS or not results or not numeric:
+    if len(record.complete) < influence.MIN_TRIALS or not results or not numeric:
         return None
     everything = results + numeric
     matrix = influence.correlations(everything)
-    closest = len(results) + np.argsort(-np.abs(matrix[0, len(results) :]), kind="stable")[:MOST_CORRELATED]
+    closest = len(results) + np.argsort(-np.abs(matrix[0, len(results) :]), kind="stable")[:MAX_CORRELATED]
     shown = [*range(len(results)), *closest]
     return {"names": [everything[n].name for n in shown], "matrix": matrix[np.ix_(shown, shown)].round(2).tolist()}
 

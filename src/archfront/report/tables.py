@@ -18,7 +18,7 @@ State = Literal["running", "complete", "failed", "interrupted"]
 MAX_BYTES, MAX_TRIALS, MAX_COLUMNS, MAX_OBJECTIVES = 2**26, 20_000, 250, len(MEASURES)
 LARGEST = 1e30  # a hypervolume multiplies the objectives
 # A few numbers with a word, such as 16, 32 and auto, are a choice. A rare word among many numbers is a slip.
-MOST_NUMBERED_OPTIONS, STRAY_SHARE = 8, 0.1
+MAX_NUMBERED_OPTIONS, STRAY_SHARE = 8, 0.1
 STATES: dict[str, State] = {state: state for state in ("running", "complete", "failed", "interrupted")}
 TRUTHS = dict.fromkeys(["true", "wahr", "vrai"], True) | dict.fromkeys(["false", "falsch", "faux"], False)
 FLAGS = TRUTHS | dict.fromkeys(["1", "1.0", "yes", "y"], True) | dict.fromkeys(["0", "0.0", "no", "n", ""], False)
@@ -170,7 +170,7 @@ def _parameter(column: Column, marks: set[str]) -> dict[int, Any]:
             marks & {","} if len(marks) == 1 else set(),
         )
     among = [row for row, cell in cells.items() if cell in words]
-    if len(distinct) > MOST_NUMBERED_OPTIONS and len(among) < STRAY_SHARE * len(cells):
+    if len(distinct) > MAX_NUMBERED_OPTIONS and len(among) < STRAY_SHARE * len(cells):
         complaint = f"{cells[among[0]][:40]!r} stands among numbers. Write a number, or leave the cell empty"
         raise column.fault(among[0], complaint)
     # Among words, null is one too. Adam and ADAM are one option, but M and m are two.

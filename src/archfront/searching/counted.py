@@ -16,10 +16,10 @@ from archfront.searching.proposers import Goal, Past, Proposer
 from archfront.searching.workshop import Workshop
 
 AIMED_TRIALS = 50  # under a budget
-LEAST_SHORTENED_STEPS = 200
+MIN_SHORTENED_STEPS = 200
 SAMPLED_NETWORKS = 100
 SOUND_DESIGNS = 5
-MOST_GROWTH = 10  # without a budget, in `auto`: of a network's size over the first one's or the best one's
+MAX_GROWTH = 10  # without a budget, in `auto`: of a network's size over the first one's or the best one's
 SAFETY = 1.2  # the pace is a prediction
 
 
@@ -83,7 +83,7 @@ class CountedProposer(Proposer):
         ratios = [seconds / self._allowance, by_deadline, seconds / self.gate.most("time")]
         if self.preset.file.family == "auto" and self._allowance == math.inf:  # its largest would take days
             for size in (attrgetter("macs"), attrgetter("parameters")):
-                ratios.append(size(design.graph) / (MOST_GROWTH * max(size(self._first), size(self._leader))))
+                ratios.append(size(design.graph) / (MAX_GROWTH * max(size(self._first), size(self._leader))))
         return self.gate.excess(design, *ratios)
 
     def within(self, design: Design) -> float:
@@ -100,7 +100,7 @@ class CountedProposer(Proposer):
         points = self.space.sample(SAMPLED_NETWORKS, np.random.default_rng(self.goal.seed))
         designs = [self.task.design(self.space.decode(point)) for point in points]
         image = np.quantile([self.workshop.image_seconds(design) for design in designs], 0.1)
-        least = LEAST_SHORTENED_STEPS * self.task.design(start).recipe.batch_size / self.task.images
+        least = MIN_SHORTENED_STEPS * self.task.design(start).recipe.batch_size / self.task.images
         epochs = max(self._allowance / (image * self.task.images), least)
         return round(epochs) if epochs > 3 else float(f"{epochs:.2g}")
 

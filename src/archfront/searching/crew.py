@@ -13,12 +13,12 @@ from archfront.searching.clock import Clock
 from archfront.searching.costs import Pace, work
 from archfront.searching.designs import Design, Task
 from archfront.searching.observer import Observer
-from archfront.searching.workers.jobs import TIMING, Died, Job, JobFailed, Probe, Time, Watch
-from archfront.searching.workers.machine import Host, Machine, Seat, Worker, insisting, usable_cores
-from archfront.searching.workers.process import OnNote
+from archfront.workers.jobs import TIMING, Died, Job, JobFailed, Probe, Time, Watch
+from archfront.workers.machine import Host, Machine, Seat, Worker, insisting, usable_cores
+from archfront.workers.process import OnNote
 
 if TYPE_CHECKING:
-    from archfront.searching.workers.cluster import Cluster
+    from archfront.workers.cluster import Cluster
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ def _cluster(resources: Resources, folder: Path, observer: Observer) -> "Cluster
     if resources.cluster == "":  # Dask would start a cluster of its own
         raise InputError("--cluster is empty: give the address that `dask scheduler` prints")
     try:
-        from archfront.searching.workers.cluster import Cluster
+        from archfront.workers.cluster import Cluster
     except ModuleNotFoundError as error:
         raise InputError(f"--cluster needs Dask ({error}): install archfront with its extra `cluster`") from None
     return Cluster(resources.cluster, folder, resources.device, resources.workers, resources.run, observer.remark)

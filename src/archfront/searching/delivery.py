@@ -16,8 +16,8 @@ from archfront.data.pictures import Pixels, preview
 from archfront.data.summary import gives_score, unscored_classes
 from archfront.model.saved import DESCRIPTION, SavedModel
 from archfront.model.scores import Score, score
-from archfront.searching.workers.jobs import Predict
 from archfront.searching.workshop import Workshop
+from archfront.workers.jobs import Predict
 
 ONNX_FILE = "model.onnx"
 SHOWN_MISTAKES = 24

@@ -16,8 +16,8 @@ from archfront.searching.evidence import DISTORTIONS
 from archfront.searching.lasting import train_lasting
 from archfront.searching.sizing import sized_by_timing
 from archfront.searching.timed import WORTHY_SHARE, TimedProposer
-from archfront.searching.workers.jobs import Train
 from archfront.training.outcome import Checkpoint, CurvePoint
+from archfront.workers.jobs import Train
 
 SPARE_SHARE = 0.005  # of the budget
 CHECKPOINTS, CHECKPOINT_SECONDS = 30, (1, 60)

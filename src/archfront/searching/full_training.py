@@ -23,10 +23,10 @@ from archfront.searching.lasting import train_lasting
 from archfront.searching.observer import Observer
 from archfront.searching.orders import check_counts
 from archfront.searching.origins import Origin
-from archfront.searching.timed import LEAST_STEPS
-from archfront.searching.workers.jobs import JobFailed, Train
+from archfront.searching.timed import MIN_STEPS
 from archfront.searching.workshop import Workshop, opened
 from archfront.training.outcome import CurvePoint, Trained
+from archfront.workers.jobs import JobFailed, Train
 
 CURVE_FILE = "curve.csv"
 
@@ -88,7 +88,7 @@ def _planned(shop: Workshop, origin: Origin, epochs: float | None) -> tuple[dict
             "spared here: choose a smaller network, --image-size or batch_size"
         )
     step = shop.step_seconds(design)
-    steps = min(LEAST_STEPS, (recipe.epochs or math.inf) * task.images / recipe.batch_size)
+    steps = min(MIN_STEPS, (recipe.epochs or math.inf) * task.images / recipe.batch_size)
     if shop.clock.left < (least := steps * step + shop.scoring_seconds(design) + shop.closing_seconds(design)):
         raise too_small(
             shop.clock.budget, shop.clock.elapsed + 2 * least, f"one step of this network takes about {step:.2g}s"

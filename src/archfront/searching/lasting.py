@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from archfront.searching.workers.jobs import Died, Train
 from archfront.searching.workshop import Workshop
 from archfront.training.outcome import Checkpoint, CurvePoint, Outcome
+from archfront.workers.jobs import Died, Train
 
-LEAST_SECONDS = 1  # after an interruption, however late: the learning rate has yet to reach zero
+MIN_SECONDS = 1  # after an interruption, however late: the learning rate has yet to reach zero
 
 
 def train_lasting(
@@ -25,12 +25,12 @@ def train_lasting(
             on_point(content)
 
     def attempt() -> Train:
-        return replace(job, within=max(end - shop.clock.elapsed, LEAST_SECONDS), start=last)
+        return replace(job, within=max(end - shop.clock.elapsed, MIN_SECONDS), start=last)
 
     while True:
         before = last
         try:
-            return shop.crew.alone(attempt, shop.watch(job.design, max(job.within, LEAST_SECONDS)), note)
+            return shop.crew.alone(attempt, shop.watch(job.design, max(job.within, MIN_SECONDS)), note)
         except Died:
             if last is before:  # it gets nowhere
                 raise

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from archfront.model.saved import SavedModel
 from archfront.runs.measures import class_errors
 from archfront.searching.evidence import Evidence
-from archfront.searching.workers.jobs import Predict
 from archfront.searching.workshop import Workshop
 from archfront.training.recipe import FLIP_AXES
+from archfront.workers.jobs import Predict
 
 MIRRORED_IMAGES, MIRRORED_BYTES = 2000, 2**27
 # Below the first, trials are too near chance to show harm. Below the second, a model's indifference shows nothing.
-LEAST_SKILL, TELLING_SKILL = 0.1, 0.25
-LEAST_SWAPPED = 2  # images, each way
+MIN_SKILL, TELLING_SKILL = 0.1, 0.25
+MIN_SWAPPED = 2  # images, each way
 
 Labels = NDArray[np.intp]
 
@@ -38,7 +38,7 @@ class Reflection(NamedTuple):
         """
         known = self.plain == self.truth
         pairs, counts = np.unique([self.truth[known], self.flipped[known]], axis=1, return_counts=True)
-        mostly = (counts >= LEAST_SWAPPED) & (2 * counts > np.bincount(self.truth[known])[pairs[0]])
+        mostly = (counts >= MIN_SWAPPED) & (2 * counts > np.bincount(self.truth[known])[pairs[0]])
         turns_into = dict(pairs.T[mostly & (pairs[0] != pairs[1])].tolist())
         return any(turns_into.get(other) == label for label, other in turns_into.items())
 
@@ -76,7 +76,7 @@ def suitable_flips(
         reflection = reflected(FLIP_AXES[flip])
         # Upside-down images are more to learn, which pays only where there are too few to fill the time.
         usually_helps = flip == "horizontal_flip" or scarce
-        presumed = usually_helps and evidence.is_harmless(flip) and reflection.skill >= LEAST_SKILL
+        presumed = usually_helps and evidence.is_harmless(flip) and reflection.skill >= MIN_SKILL
         ruled_out = reflection.swaps_classes or evidence.harms(flip)
         return not ruled_out and (reflection.goes_unnoticed or evidence.helps(flip) or presumed)
 

@@ -11,7 +11,7 @@ from archfront.data.listing import Hints
 from archfront.data.readers.layout import split_config
 from archfront.data.request import Request
 from archfront.errors import InputError
-from archfront.optimize.optimizer import METHODS, MOST_OBJECTIVES
+from archfront.optimize.optimizer import MAX_OBJECTIVES, METHODS
 from archfront.runs.measures import ERRORS, Limit, measure_named, parse_limit
 from archfront.searching.presets import Preset
 from archfront.searching.proposers import Goal
@@ -76,8 +76,8 @@ def goal_of(preset: Preset, options: Options, seed: int) -> Goal:
     objectives = list(dict.fromkeys(objectives))
     if method == "ego" and len(objectives) > 1:
         raise InputError("the optimizer ego takes one objective: name one, or use sms-ego")
-    if len(objectives) > MOST_OBJECTIVES:
-        raise InputError(f"give at most {MOST_OBJECTIVES} objectives, and bound other measures with --limit")
+    if len(objectives) > MAX_OBJECTIVES:
+        raise InputError(f"give at most {MAX_OBJECTIVES} objectives, and bound other measures with --limit")
     limits = [parse_limit(text) for text in ([options.limits] if isinstance(options.limits, str) else options.limits)]
     return Goal(objectives, limits, method, options.trials or preset.file.trials, seed)
 

@@ -12,10 +12,10 @@ from archfront.networks.auto import SMALLEST_HALVED_SIDE
 from archfront.optimize import Config
 
 # The best width is about the largest that still gets through this many images, within these bounds on the epochs.
-SETTLED_IMAGES, SETTLED_EPOCHS, MOST_SETTLED_EPOCHS = 500_000, 8, 100
+SETTLED_IMAGES, SETTLED_EPOCHS, MAX_SETTLED_EPOCHS = 500_000, 8, 100
 SCARCE_EPOCHS = 30
 UNDISTORTED_EPOCHS, RAMP_EPOCHS = 15, 45  # warps and lighting begin after the first, and are full after the second more
-MOST_GROWTH, LEAST_GROWTH = 0.45, 0.15  # a network's cost grows with a power of its time between these
+MAX_GROWTH, MIN_GROWTH = 0.45, 0.15  # a network's cost grows with a power of its time between these
 FIRST_SIZE = 32
 SMALLEST_MOVED_SIDE = 16
 LARGEST_ENLARGED_SIDE, ENLARGEMENT = 40, 1.5
@@ -66,13 +66,13 @@ def is_scarce(images: int) -> bool:
 
 
 def settled_epochs(images: int) -> float:
-    return min(max(SETTLED_IMAGES / images, SETTLED_EPOCHS), MOST_SETTLED_EPOCHS)
+    return min(max(SETTLED_IMAGES / images, SETTLED_EPOCHS), MAX_SETTLED_EPOCHS)
 
 
 def growth_for(time_factor: float, epochs_unchanged: float, images: int) -> float:
     """How many times dearer per image a network should get, given how far it would come as it is."""
     factor = max(time_factor, 1)
-    return min(max(epochs_unchanged / settled_epochs(images), factor**LEAST_GROWTH), factor**MOST_GROWTH)
+    return min(max(epochs_unchanged / settled_epochs(images), factor**MIN_GROWTH), factor**MAX_GROWTH)
 
 
 def deepened(config: dict[str, Any], side: int) -> Config:

@@ -32,9 +32,9 @@ from archfront.searching.proposers import Goal, Past, Proposer
 from archfront.searching.scaling import is_scarce
 from archfront.searching.timed import TimedProposer
 from archfront.searching.trials import TrialLoop
-from archfront.searching.workers.jobs import JobFailed
 from archfront.searching.workshop import Workshop, opened
 from archfront.training.recipe import FLIP_AXES
+from archfront.workers.jobs import JobFailed
 
 UNEQUAL = 5  # the largest class over the smallest, from which plain error would neglect the small ones
 

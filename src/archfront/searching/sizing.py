@@ -9,11 +9,11 @@ from archfront.optimize import Choice, Config
 from archfront.searching import scaling
 from archfront.searching.designs import Design
 from archfront.searching.proposers import Proposer
-from archfront.searching.workers.jobs import TIMED_STEPS, TIMING, JobFailed, Time
 from archfront.searching.workshop import Workshop
+from archfront.workers.jobs import TIMED_STEPS, TIMING, JobFailed, Time
 
 RESHAPING_FACTOR = 4  # with less of a gain in time, only the width changes
-TIMING_SHARE, MOST_TIMING_SECONDS = 0.02, 20  # for one timing, the first as a share of the training
+TIMING_SHARE, MAX_TIMING_SECONDS = 0.02, 20  # for one timing, the first as a share of the training
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Sizer:
         task = self.proposer.task
         if deepen:
             config = self._in_space(scaling.deepened(config, self._side(config)))
-        larger = self._sharpest(config, max(min(settled, scaling.MOST_SETTLED_EPOCHS), scaling.SETTLED_EPOCHS))
+        larger = self._sharpest(config, max(min(settled, scaling.MAX_SETTLED_EPOCHS), scaling.SETTLED_EPOCHS))
         enlarged = self._in_space(scaling.enlarged(larger, task.side, task.images))
         if self._allows(enlarged, scaling.SCARCE_EPOCHS):
             larger = enlarged
@@ -105,7 +105,7 @@ def sized_by_timing(
             design, pixels = proposer.task.design(guess), (guess.get("image_size"), guess.get("enlarge"))
             if pixels in timed:
                 return guess if speedup <= timed[pixels] else sized(timed[pixels])
-            if TIMED_STEPS * shop.step_seconds(design) / speedup > min(TIMING_SHARE * seconds(), MOST_TIMING_SECONDS):
+            if TIMED_STEPS * shop.step_seconds(design) / speedup > min(TIMING_SHARE * seconds(), MAX_TIMING_SECONDS):
                 return guess
             speedup = timed[pixels] = _speedup(shop, design)
     return sized(speedup)

@@ -24,8 +24,8 @@ AMPLE_FINAL_EPOCHS = 150  # of the first network at full size: a final training 
 AMPLE_TRIAL_EPOCHS = 40
 LONGEST_PER_SEARCH = 1 / 8
 UNBUDGETED_EPOCHS, UNBUDGETED_SECONDS = 10, (1, 30)  # the longest trial where only `--trials` is given
-LEAST_STEPS = 20
-LEAST_USEFUL_IMAGES = 10_000  # or one epoch: a final training that sees fewer is not worth delivering
+MIN_STEPS = 20
+MIN_USEFUL_IMAGES = 10_000  # or one epoch: a final training that sees fewer is not worth delivering
 WORTHY_SHARE = 0.7  # of an earlier final training's time, that one needs which is to replace it
 PLAN = ("began", "search_seconds", "first_trial", "first_rung", "shortest", "longest")
 
@@ -72,7 +72,7 @@ class TimedProposer(Proposer):
         design = self.task.design(config)
         ratios = []
         if not has_settings(config, self._start):  # the start is affordable, even if the pace has dropped since
-            ratios.append(LEAST_STEPS * self.workshop.step_seconds(design) / config["seconds"])
+            ratios.append(MIN_STEPS * self.workshop.step_seconds(design) / config["seconds"])
             usual = self.workshop.scoring_seconds(self._start_design)
             ratios.append(self.workshop.scoring_seconds(design) / max(config["seconds"], 1.5 * usual))
         return self.gate.excess(design, *ratios)
@@ -103,9 +103,9 @@ class TimedProposer(Proposer):
     def _divide(self, design: Design) -> None:
         shop, past, speedup = self.workshop, self.past, self.workshop.crew.lone_speedup
         image, left = shop.image_seconds(design), shop.clock.left - shop.closing_seconds(design)
-        epoch, least = image * self.task.images, 1.5 * LEAST_STEPS * image * design.recipe.batch_size
+        epoch, least = image * self.task.images, 1.5 * MIN_STEPS * image * design.recipe.batch_size
         one_trial = least + shop.scoring_seconds(design) + 0.5
-        needed = 2 * one_trial + max(1, min(epoch, LEAST_USEFUL_IMAGES * image) / speedup)
+        needed = 2 * one_trial + max(1, min(epoch, MIN_USEFUL_IMAGES * image) / speedup)
         if left < needed:
             cause = f"after starting and reading, the least training takes {needed:.0f}s"
             if not (past and past.model_seconds):

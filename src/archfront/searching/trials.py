@@ -19,15 +19,15 @@ from archfront.runs.measures import validation_measures
 from archfront.runs.run import VALIDATION_FILE, Run
 from archfront.searching.designs import Design
 from archfront.searching.proposers import Proposer
-from archfront.searching.workers.jobs import JobFailed, Lost, Train
-from archfront.searching.workers.machine import Worker
 from archfront.training.outcome import Outcome
+from archfront.workers.jobs import JobFailed, Lost, Train
+from archfront.workers.machine import Worker
 
 LOOK_SECONDS = 0.5  # how often it looks for workers that have joined
 WORKERS_PER_SPARE = 4  # a spare proposal is made while they train, so that the next to finish need not wait for one
-MOST_LOSSES = 3  # of one trial's worker: by then the trial may be the cause
-MOST_ALIKE = 8  # failures in a row
-MOST_DIVERGED = 25  # in the thesis's spaces a third of all trials may
+MAX_LOSSES = 3  # of one trial's worker: by then the trial may be the cause
+MAX_ALIKE = 8  # failures in a row
+MAX_DIVERGED = 25  # in the thesis's spaces a third of all trials may
 
 
 class Waiting(NamedTuple):
@@ -120,7 +120,7 @@ class TrialLoop:
             outcome = future.result()
         except JobFailed as failure:
             self._losses[trial.number] += isinstance(failure, Lost)
-            if isinstance(failure, Lost) and self._losses[trial.number] < MOST_LOSSES:
+            if isinstance(failure, Lost) and self._losses[trial.number] < MAX_LOSSES:
                 self.run.database.set_trial(replace(trial, state="interrupted", reason=str(failure), finished=None))
                 self._waiting.appendleft(Waiting(trial.config, trial.number))
                 self.shop.observer.remark(f"Trial {trial.number} waits to run again: {failure}.")
@@ -174,10 +174,10 @@ class TrialLoop:
             self._streaks[key] = cause, count + 1 if earlier == cause else 1
         own, common = self._streaks[worker][1], self._streaks[None][1]
         if failure.diverged:
-            hopeless = common >= MOST_DIVERGED
+            hopeless = common >= MAX_DIVERGED
         else:
-            hopeless = common >= MOST_ALIKE and all(each in self._streaks for each in crew.workers)
-            if own >= MOST_ALIKE and not hopeless and worker in crew.workers and len(crew.workers) > 1:
+            hopeless = common >= MAX_ALIKE and all(each in self._streaks for each in crew.workers)
+            if own >= MAX_ALIKE and not hopeless and worker in crew.workers and len(crew.workers) > 1:
                 crew.bench(worker, str(failure))
         if hopeless and not self._given_up:
             self.shop.observer.remark(f"{common} trials in a row failed alike, so the search ends here.")

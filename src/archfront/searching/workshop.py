@@ -27,7 +27,8 @@ from archfront.searching.crew import Crew, Resources, hired
 from archfront.searching.designs import Design, Task
 from archfront.searching.durations import DEFAULT_BUDGET, too_small
 from archfront.searching.observer import Observer
-from archfront.searching.workers.jobs import (
+from archfront.training.outcome import Weights
+from archfront.workers.jobs import (
     IMAGES_FILE,
     PREDICTED_AT_ONCE,
     TARGETS_FILE,
@@ -38,12 +39,11 @@ from archfront.searching.workers.jobs import (
     TimePrediction,
     Watch,
 )
-from archfront.training.outcome import Weights
 
-MOST_READING_SHARE = 0.7  # of the budget
+MAX_READING_SHARE = 0.7  # of the budget
 COPIED_BYTES = 2**25
 WRITING_SECONDS = 2.5  # for the model, its ONNX file, the report and the way out
-REPORT_SECONDS, MOST_REPORT_SECONDS = 0.005, 8  # for each trial, and for all
+REPORT_SECONDS, MAX_REPORT_SECONDS = 0.005, 8  # for each trial, and for all
 TIMING_MARGIN = 1.15  # a long run of predictions is slower than the best of two short ones
 GRACE_SECONDS = 10  # beyond a job's time, before it counts as hung
 SLOWEST = 10  # how many times longer than predicted a piece of work may take
@@ -96,7 +96,7 @@ class Workshop:
         else:  # the test is in fp32, whatever training used
             image = (1 + self.crew.seat.bfloat16) * self.crew.pace.predicting(design.graph) / self.crew.lone_speedup
         testing = len(self.dataset.splits["test"]) * image
-        reporting = min(REPORT_SECONDS * self.trials, MOST_REPORT_SECONDS)
+        reporting = min(REPORT_SECONDS * self.trials, MAX_REPORT_SECONDS)
         return testing + reporting + WRITING_SECONDS + 1e-7 * design.graph.parameters
 
     def watch(self, design: Design, within: float, speed: float = 1) -> Watch:
@@ -178,7 +178,7 @@ class _ReadingWatch:
         # The first seconds are slow, while the workers start.
         if now - first_time > min(max(3, 0.1 * budget), 20) and first_done < done < 0.8 * total:
             reading = now + (total - done) * (now - first_time) / (done - first_done)
-            if reading > MOST_READING_SHARE * budget:
+            if reading > MAX_READING_SHARE * budget:
                 raise too_small(budget, 3 * reading + 20, f"reading it takes at least {reading:.0f}s")
 
 

@@ -10,9 +10,9 @@ from archfront.training.network import as_input
 from archfront.training.recipe import Recipe
 
 # At full `warp`.
-MOST_DEGREES, MOST_ZOOM = 20, 0.3
+MAX_DEGREES, MAX_ZOOM = 20, 0.3
 # At full `lighting`, as logarithms of factors.
-MOST_GAMMA, MOST_CONTRAST, MOST_BRIGHTNESS, MOST_TINT = 0.6, 0.4, 0.4, 0.1
+MAX_GAMMA, MAX_CONTRAST, MAX_BRIGHTNESS, MAX_TINT = 0.6, 0.4, 0.4, 0.1
 
 
 def augmented_batch(images: Tensor, rows: Tensor, recipe: Recipe) -> Tensor:
@@ -20,11 +20,11 @@ def augmented_batch(images: Tensor, rows: Tensor, recipe: Recipe) -> Tensor:
     # Keras flips after its warp. Every range is symmetric, so flipping first draws from the same distribution.
     x = as_input(_shifted_and_flipped(images, rows, recipe))
     ranges = [
-        math.radians(max(recipe.rotation_range, MOST_DEGREES * recipe.warp)),
+        math.radians(max(recipe.rotation_range, MAX_DEGREES * recipe.warp)),
         recipe.height_shift_range * x.shape[2],
         recipe.width_shift_range * x.shape[3],
         math.radians(recipe.shear_range),
-        *[max(recipe.zoom_range, MOST_ZOOM * recipe.warp)] * 2,
+        *[max(recipe.zoom_range, MAX_ZOOM * recipe.warp)] * 2,
     ]
     if any(ranges):
         angle, down, right, shear, zoom_rows, zoom_columns = (_within(reach, x) for reach in ranges)
@@ -74,9 +74,9 @@ def _relit(x: Tensor, strength: float) -> Tensor:
     def factors(most: float, channels: int = 1) -> Tensor:
         return ((2 * torch.rand(len(x), channels, 1, 1, device=x.device) - 1) * most * strength).exp()
 
-    x = x.clamp(min=1e-3) ** factors(MOST_GAMMA)
-    x = torch.lerp(x.mean((1, 2, 3), keepdim=True), x, factors(MOST_CONTRAST))
-    return (x * (factors(MOST_BRIGHTNESS) * factors(MOST_TINT, x.shape[1]))).clamp(0, 1)
+    x = x.clamp(min=1e-3) ** factors(MAX_GAMMA)
+    x = torch.lerp(x.mean((1, 2, 3), keepdim=True), x, factors(MAX_CONTRAST))
+    return (x * (factors(MAX_BRIGHTNESS) * factors(MAX_TINT, x.shape[1]))).clamp(0, 1)
 
 
 def _within(reach: float, x: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from torch import Tensor
 from archfront.training.recipe import Recipe
 
 # With `focus`, the least chance that an image is in an epoch. It also bounds the weight that a wrong label can gain.
-LEAST_CHANCE = 0.25
+MIN_CHANCE = 0.25
 
 
 class Sampler:
@@ -32,7 +32,7 @@ class Sampler:
 
     def _epoch(self) -> Tensor:
         # The ratio is not a number where every miss is zero, or where the training diverges.
-        chances = (self._misses / self._misses.mean()).nan_to_num(1).clamp(LEAST_CHANCE, 1)
+        chances = (self._misses / self._misses.mean()).nan_to_num(1).clamp(MIN_CHANCE, 1)
         if self._recipe.balance:
             chances /= self._targets.bincount(chances)[self._targets]
             return torch.multinomial(chances, len(chances), replacement=True)

@@ -18,7 +18,13 @@ from archfront.model.model import Model
 from archfront.networks.graph import Graph
 from archfront.networks.layers import Conv, Dense, Features, Shape
 from archfront.searching.designs import Design
-from archfront.searching.workers.jobs import (
+from archfront.training.devices import compute_type, device_name, find_devices, free_memory
+from archfront.training.initialization import Memo
+from archfront.training.loop import Samples, train
+from archfront.training.network import Network
+from archfront.training.outcome import Checkpoint, Outcome
+from archfront.training.recipe import Recipe
+from archfront.workers.jobs import (
     IMAGES_FILE,
     PREDICTED_AT_ONCE,
     TARGETS_FILE,
@@ -32,12 +38,6 @@ from archfront.searching.workers.jobs import (
     TimePrediction,
     Train,
 )
-from archfront.training.devices import compute_type, device_name, find_devices, free_memory
-from archfront.training.initialization import Memo
-from archfront.training.loop import Samples, train
-from archfront.training.network import Network
-from archfront.training.outcome import Checkpoint, Outcome
-from archfront.training.recipe import Recipe
 
 TIMED_MACS = 1e10  # of predictions: a fraction of a second
 

@@ -25,8 +25,8 @@ from typing import Any, NamedTuple
 
 from archfront.data.scratch import scratch_folder
 from archfront.errors import InputError, SearchError
-from archfront.searching.workers.jobs import Job, Lost, Watch
-from archfront.searching.workers.machine import Machine, Seat, usable_cores
+from archfront.workers.jobs import Job, Lost, Watch
+from archfront.workers.machine import Machine, Seat, usable_cores
 
 LEASE_SECONDS = 20
 POLL_SECONDS = 5

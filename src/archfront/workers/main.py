@@ -41,7 +41,7 @@ def main() -> None:
         answers.flush()
 
     threading.Thread(target=listen, daemon=True).start()
-    from archfront.searching.workers import execution
+    from archfront.workers import execution
 
     execution.warm_up()
     while True:

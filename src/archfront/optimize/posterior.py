@@ -8,7 +8,7 @@ from scipy.special import ndtr
 from archfront.optimize.parameters import Floats
 
 
-class Belief(NamedTuple):
+class Posterior(NamedTuple):
     """Normal at each point: in the value or, with a `floor`, in the logarithm of its excess over that."""
 
     mean: Floats

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from archfront.optimize import Choice, Optimizer, Real, Space, minimize
-from archfront.optimize.hunch import Hunch
+from archfront.optimize.prior import LocationPrior
 
 NAMES = [f"x{number}" for number in range(12)]
 SPACE = Space({name: Real(0, 1) for name in NAMES} | {"kind": Choice(["a", "b", "c"])})
@@ -18,12 +18,12 @@ def results(trials, **options):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_first_proposals_after_a_good_hunch_are_far_better(seed):
+def test_the_first_proposals_after_a_good_prior_are_far_better(seed):
     plain, guided = (results(12, seed=seed, near=near)[4:] for near in (None, SOUND))
     assert np.median(guided) < np.median(plain) / 3
 
 
-def test_a_wrong_hunch_gives_way_to_the_results():
+def test_a_wrong_prior_gives_way_to_the_results():
     wrong = dict.fromkeys(NAMES, 0.9) | {"kind": "c"}
     assert bowl(wrong) > 4
     assert min(results(60, near=wrong)) < 0.4
@@ -43,12 +43,12 @@ def test_random_search_stays_random():
 def test_a_branch_without_a_named_parameter_is_one_step_away():
     space = Space({"solver": Choice(["sgd", "adam", "lion"]), "momentum": Real(0, 1, when={"solver": "sgd"})})
     configs = [{"solver": "sgd", "momentum": 0.9}, {"solver": "adam"}, {"solver": "sgd", "momentum": 0.9 - 1 / 3}]
-    points, hunch = np.array([space.encode(config) for config in configs]), Hunch(space, {"momentum": 0.9})
-    assert hunch.weight(points, results=10) == pytest.approx(np.exp([0, -1, -1]))
-    assert hunch.weight(points, results=100) == pytest.approx(np.exp([0, -0.1, -0.1]))
+    points, prior = np.array([space.encode(config) for config in configs]), LocationPrior(space, {"momentum": 0.9})
+    assert prior.weight(points, results=10) == pytest.approx(np.exp([0, -1, -1]))
+    assert prior.weight(points, results=100) == pytest.approx(np.exp([0, -0.1, -0.1]))
 
 
 @pytest.mark.parametrize(("near", "cause"), [({"x0": 2}, "lies outside"), ({"y": 0}, "no parameter 'y'")])
-def test_a_hunch_outside_the_space_is_refused(near, cause):
+def test_a_prior_outside_the_space_is_refused(near, cause):
     with pytest.raises(ValueError, match=cause):
         Optimizer(SPACE, ["error"], near=near)

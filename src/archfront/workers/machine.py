@@ -10,11 +10,11 @@ import joblib
 import psutil
 
 from archfront.errors import InputError, SearchError
-from archfront.searching.workers.jobs import TIMING, Died, FindDevices, Job, JobFailed, Probe, Watch
-from archfront.searching.workers.memory import available_memory
-from archfront.searching.workers.process import OnNote, WorkerProcess
+from archfront.workers.jobs import TIMING, Died, FindDevices, Job, JobFailed, Probe, Watch
+from archfront.workers.memory import available_memory
+from archfront.workers.process import OnNote, WorkerProcess
 
-MOST_CPU_WORKERS = 8
+MAX_CPU_WORKERS = 8
 WORKER_BYTES = 2**30
 CEILING_SHARE = 0.85  # of the machine's memory, for all workers together
 PLANNED_SHARE = 0.5  # of it, for the trainings themselves, whose need is only estimated
@@ -86,7 +86,7 @@ class Machine:
         affordable = max(1, self._memory // (2 * WORKER_BYTES))
         self._processes: dict[int, WorkerProcess] = {}
         self.seats: dict[int, Seat] = {}
-        self._resize(count or min(cores, MOST_CPU_WORKERS, affordable))
+        self._resize(count or min(cores, MAX_CPU_WORKERS, affordable))
 
     def settle(self) -> None:
         devices = self._asked(0, FindDevices(self._device), "cpu")

@@ -15,11 +15,11 @@ from typing import Any
 import distributed
 
 from archfront.errors import InputError, SearchError
-from archfront.searching.workers import remote
-from archfront.searching.workers.jobs import Job, Lost, Watch, files_of
-from archfront.searching.workers.machine import Seat
-from archfront.searching.workers.process import STARTING, OnNote
-from archfront.searching.workers.remote import in_thread
+from archfront.workers import remote
+from archfront.workers.jobs import Job, Lost, Watch, files_of
+from archfront.workers.machine import Seat
+from archfront.workers.process import STARTING, OnNote
+from archfront.workers.remote import in_thread
 
 CONNECT_SECONDS = 15
 ROLL_CALL_SECONDS = 0.5

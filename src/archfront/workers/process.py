@@ -15,7 +15,7 @@ from typing import Any
 import psutil
 
 from archfront.data.limits import gibibytes
-from archfront.searching.workers.jobs import Died, Job, JobFailed, Watch
+from archfront.workers.jobs import Died, Job, JobFailed, Watch
 
 ENVIRONMENT = {
     # glibc would hand freed activations back to the kernel after every step, and fault them in again at the next.
@@ -93,7 +93,7 @@ class WorkerProcess:
         # A fresh interpreter never imports the user's script, so that needs no `__main__` guard.
         path = {"PYTHONPATH": os.pathsep.join(str(Path(folder).absolute()) for folder in sys.path if folder)}
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", "archfront.searching.workers.main"],
+            [sys.executable, "-P", "-m", "archfront.workers.main"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=self._folder,
