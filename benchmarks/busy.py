@@ -26,7 +26,7 @@ with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
     )
     run = eventually(lambda: Run(folder / "run"))
     eventually(lambda: sum(trial.state == "running" for trial in run.trials) == DASK_WORKERS * EACH)
-    began = run.database.fact("seconds") + 1
+    began = run.facts.seconds + 1
     time.sleep(SECONDS + 45)
     search.terminate()
     search.wait()

@@ -19,12 +19,15 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from archfront.data.request import Request
 from archfront.model.scores import score
 from archfront.optimize import Space
 from archfront.report.findings import analysed
 from archfront.report.records import Record
-from archfront.runs.database import Trial
+from archfront.runs.facts import Prediction
 from archfront.runs.run import Run
+from archfront.runs.spec import SearchSpec
+from archfront.runs.trial import Trial
 from archfront.searching.presets import load_preset
 
 SPACES = "auto", "blocks", "skippy-fine-tuned"
@@ -32,7 +35,7 @@ SEARCHES = 300
 CLASSES = [f"class {number}" for number in range(100)]
 IN_A_SEARCH = """
 import sys, time
-import archfront.searching.timed
+import archfront.searching.api
 from archfront.runs.run import Run
 start = time.process_time()
 from archfront.report.page import write_report
@@ -44,12 +47,12 @@ print(f"{imported - start:.1f} s + {time.process_time() - imported:.1f} s")
 
 def generated(folder: Path, name: str, trials: int) -> Run:
     """Random designs whose error and time follow several parameters, so that the rules have all their work to do."""
-    rng, preset = np.random.default_rng(0), load_preset(name)
+    rng, preset = np.random.default_rng(0), load_preset(name)[0]
     space = Space(preset.parameters)
-    settings = {"objectives": ["error", "time"], "limits": [], "family": preset.family, "fixed": preset.fixed}
+    spec = SearchSpec("search", Request("digits"), preset, ["error", "time"])
     data = {"shape": [32, 32, 3], "classes": dict.fromkeys(CLASSES, 600), "splits": {"train": 50_000, "test": 10_000}}
     folder.mkdir()
-    run = Run.create(folder, settings=settings, data=data, **final_model(rng))
+    run = Run.create(folder, spec=spec, data=data, **final_model(rng))
     points = space.sample(trials, rng)
     effects = (points / points.max(0).clip(1e-9))[:, :8]
     for number, (point, effect) in enumerate(zip(points, effects, strict=True)):
@@ -63,13 +66,23 @@ def generated(folder: Path, name: str, trials: int) -> Run:
 
 def final_model(rng: np.random.Generator) -> dict:
     truth, guesses = CLASSES * 100, rng.choice(CLASSES, 10_000).tolist()
-    model = {"trial": 0, "epochs": 10, "seconds": 60, "parameters": 10**6, "macs": 10**8, "latency": 1.0}
+    model = {
+        "trial": 0,
+        "retrained": False,
+        "epochs": 10,
+        "seconds": 60,
+        "parameters": 10**6,
+        "macs": 10**8,
+        "latency": 1.0,
+    }
     noise = io.BytesIO()
     Image.fromarray(rng.integers(256, size=(128, 128, 3), dtype=np.uint8)).save(noise, "JPEG")
     mistake = {"name": "a.jpg", "label": "a", "predicted": "b", "confidence": 0.9}
     return {
         "model": model | {"input": [32, 32, 3], "test": score(truth, guesses, range(len(truth)))},
-        "test_predictions": [["a.jpg", label, guess, 0.9] for label, guess in zip(truth, guesses, strict=True)],
+        "test_predictions": [
+            Prediction("a.jpg", label, guess, 0.9) for label, guess in zip(truth, guesses, strict=True)
+        ],
         "mistakes": 24 * [mistake | {"jpeg": base64.b64encode(noise.getvalue()).decode()}],
     }
 

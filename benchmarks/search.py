@@ -9,21 +9,26 @@ from watched import Watched, watched
 
 from archfront.model.saved import SavedModel
 from archfront.runs.run import Run
+from archfront.runs.trial import Trial
 
 
 def waiting_share(run: Run) -> float:
     """Of the workers' time, between one trial's end and the next one's start."""
-    trials, workers = run.trials, len(run.settings["workers"])
+    trials, workers = [trial for trial in run.trials if trial.stage == "explore"], len(run.setup.workers)
     starts, ends = sorted(trial.started for trial in trials), sorted(trial.finished for trial in trials)
     waiting = sum(start - end for start, end in zip(starts[workers:], ends, strict=False))
-    return waiting / (waiting + sum(ends) - sum(starts))
+    return waiting / (waiting + sum(ends) - sum(starts) or 1)
 
 
 def training_seconds(run: Run) -> float:
     """Of the whole machine, in training steps."""
-    assert run.model is not None
-    trials = sum(trial.curve[-1][0] for trial in run.trials if trial.curve)
-    return trials / len(run.settings["workers"]) + run.model["seconds"] * run.model["retrained"]
+    trials = run.trials
+
+    def own(trial: Trial) -> float:
+        before = trials[trial.parents[0]].curve[-1][0] if trial.goes_on else 0
+        return (trial.curve[-1][0] - before) / (len(run.setup.workers) if trial.stage == "explore" else 1)
+
+    return sum(own(trial) for trial in trials if trial.curve)
 
 
 def summary(model: dict[str, Any], result: Watched) -> dict[str, object]:

@@ -13,11 +13,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from watched import watched
 
+from archfront.model.design import Design, Task
 from archfront.networks import layers
 from archfront.networks.graph import Graph, Node
-from archfront.searching.designs import Design, Task
+from archfront.searching.candidates.baseline import baseline_config
 from archfront.searching.presets import load_preset
-from archfront.searching.scaling import sound_design
 from archfront.training.loop import Samples, train
 from archfront.workers.process import ENVIRONMENT
 
@@ -57,8 +57,8 @@ def plain_layer(node: Node, channels: int) -> nn.Module:
 
 
 def design_of(side: int, width: int, batch_size: int) -> Design:
-    config = sound_design(side, 50_000) | {"width": width, "batch_size": batch_size}
-    task = Task("auto", load_preset("auto").fixed, layers.Shape(side, side, 3), CLASSES, 50_000)
+    config = baseline_config(side, 50_000) | {"width": width, "batch_size": batch_size}
+    task = Task("auto", load_preset("auto")[0].fixed, layers.Shape(side, side, 3), CLASSES, 50_000)
     return task.design(config | {"shift": 1 / 16, "horizontal_flip": True, "focus": True})
 
 

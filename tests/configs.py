@@ -29,10 +29,10 @@ SMALL_SKIPPY = {
     "max_width_ratio": Integer(1, 3),
 }
 SPACES = {
-    "skippy": Space(load_preset("skippy-augmented").parameters | SMALL_SKIPPY),
-    "auto": Space(load_preset("auto").parameters | {"width": Integer(2, 6), "stacks": Integer(1, 3)}),
+    "skippy": Space(load_preset("skippy-augmented")[0].parameters | SMALL_SKIPPY),
+    "auto": Space(load_preset("auto")[0].parameters | {"width": Integer(2, 6), "stacks": Integer(1, 3)}),
     "blocks": Space(
-        load_preset("blocks").parameters
+        load_preset("blocks")[0].parameters
         | {"width": Integer(2, 9), "repeats": Integer(1, 2), "pixelwise_center": Choice([True])}
     ),
     "resnet": Space({"width": Integer(1, 6), "repeats": Integer(1, 2)}),

@@ -47,7 +47,7 @@ def survive(base, options, kills):
         arguments = (
             ["resume", folder] if (folder / "run.db").exists() else ["search", "digits", "--out", folder, *options]
         )
-        status, blow = _sitting(arguments, scratch, kills, landed)
+        status, blow = _command(arguments, scratch, kills, landed)
         assert status == 0 or blow, f"{arguments} ended with status {status}"
         now = finished_trials(folder)
         assert now.items() >= seen.items(), "a finished trial was lost or run again"
@@ -58,7 +58,7 @@ def survive(base, options, kills):
     return landed
 
 
-def _sitting(arguments, scratch, kills, landed):
+def _command(arguments, scratch, kills, landed):
     process = psutil.Popen(
         [*COMMAND, *map(str, arguments)],
         stdout=subprocess.DEVNULL,
@@ -102,10 +102,12 @@ def _check_whole(run, worker_kills):
     trials = run.database.trials()
     assert run.finished
     assert [trial.number for trial in trials] == list(range(len(trials)))
-    assert len({str(trial.config) for trial in trials}) == len(trials), "a trial was doubled"
+    complete = [(trial.role, trial.parents, trial.config) for trial in trials if trial.state == "complete"]
+    assert len(set(map(str, complete))) == len(complete), "a trial was doubled"
+    assert trials[run.model["trial"]] in run.front
     assert "running" not in {trial.state for trial in trials}
     assert sum("its process ended" in (trial.reason or "") for trial in trials) <= worker_kills
-    for number in run.worth_keeping(trials):
+    for number in run.ranking().worth_keeping:
         archfront.load(run.trial_folder(number))
     digits, model = load_digits(), archfront.load(run)
     images = np.stack([model.saved.pixels(image) for image in (digits.images * 255 / 16).round().astype(np.uint8)])

@@ -45,22 +45,18 @@ def search(
     Dask client. `hints` are the options for reading the data, such as `label_column` and `guess_groups`.
     """
     started = time.monotonic()
-    from archfront.cli.progress import displayed
     from archfront.data.listing import Hints
     from archfront.data.request import Request
-    from archfront.searching import search as searching
-    from archfront.searching.crew import Resources
-    from archfront.searching.durations import budget_seconds
-    from archfront.searching.orders import Options
-    from archfront.searching.workshop import room_for
+    from archfront.progress import displayed
+    from archfront.searching import api
+    from archfront.searching.spec import Options
+    from archfront.workers.pool import Resources
 
-    seconds = budget_seconds(budget, counted=trials is not None)
-    size = [image_size] if isinstance(image_size, int) else image_size
-    request = Request(data, test, Hints(**hints), size, seed, room=room_for(seconds))
-    options = Options(space, objectives, limits, optimizer, trials, epochs, flip, seconds)
-    with displayed(progress) as observer:
+    request = Request(data, test, Hints(**hints), [image_size] if isinstance(image_size, int) else image_size, seed)
+    options = Options(space, objectives, limits, optimizer, trials, epochs, flip, budget)
+    with displayed(progress, cluster) as observer:
         resources = Resources(device, workers, cluster, started)
-        return searching.search(request, options, resources, None if out is None else Path(out), observer)
+        return api.search(request, options, resources, None if out is None else Path(out), observer)
 
 
 def resume(
@@ -80,16 +76,14 @@ def resume(
     `data` and `test` are needed if they have moved, or came from memory.
     """
     started = time.monotonic()
-    from archfront.cli.progress import displayed
+    from archfront.progress import displayed
     from archfront.runs.run import Run
-    from archfront.searching import search as searching
-    from archfront.searching.crew import Resources
-    from archfront.searching.durations import parse_budget
+    from archfront.searching import api
+    from archfront.workers.pool import Resources
 
-    opened, seconds = Run(run), None if budget is None else parse_budget(budget)
-    with displayed(progress) as observer:
-        resources = Resources(device or "", workers, cluster, started)
-        searching.resume(opened, seconds, trials, data, test, resources, observer)
+    opened = Run(run)
+    with displayed(progress, cluster) as observer:
+        api.resume(opened, budget, trials, data, test, Resources(device or "", workers, cluster, started), observer)
     return opened
 
 

@@ -3,6 +3,7 @@ import resource
 import signal
 
 import psutil
+import pytest
 from commands import as_json, command, eventually, refusal, running
 from faults import Kill, finished_trials, survive
 
@@ -44,23 +45,24 @@ def test_a_crash_costs_one_trial_and_ctrl_c_says_how_to_go_on(tmp_path):
 
 def test_the_final_training_goes_on_from_its_checkpoint_with_the_unspent_budget(tmp_path):
     with running("search", "digits", "--budget", "600s", "--trials", 1, "--workers", 1, "--out", tmp_path) as process:
-        eventually(lambda: Run(tmp_path).database.fact("plan"))
+        eventually(lambda: Run(tmp_path).facts.setup)
         (worker,) = process.children()
         worker.suspend()  # as it is while a latency is timed
         process.kill()
     eventually(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
     run = Run(tmp_path)
-    plan = run.database.fact("plan") | {"began": 570}
-    run.database.set_facts(seconds=570, plan=plan)  # as if the first sitting had been long
+    run.facts.update(seconds=575)  # as if the first command had been long
 
     with running("resume", tmp_path) as process:
         eventually((tmp_path / "checkpoint/model.json").exists)
         process.terminate()
         assert process.wait(60) == 130
-    before = SavedModel.load(tmp_path / "checkpoint").about
+    checkpoint = SavedModel.load(tmp_path / "checkpoint")
+    before = checkpoint.about
+    assert any("velocity" in name for name in checkpoint.optimizer)
     assert "archfront resume" in command("show", tmp_path).stdout
     command("resume", tmp_path)
-    curve = run.database.fact("final_curve")
+    curve = run.trials[run.model["trial"]].curve
     assert curve[: len(before["curve"]) - 1] == before["curve"][:-1]
     assert curve[len(before["curve"]) - 1][1] > before["curve"][-1][1]
     assert run.model["seconds"] < 30
@@ -80,11 +82,12 @@ def test_a_disk_that_takes_no_more_gives_a_clear_error_and_a_run_that_resumes(tm
     assert finished_trials(tmp_path).items() > kept.items()
 
 
-def test_an_interrupted_training_leaves_its_last_checkpoint(tmp_path):
+def test_an_interrupted_training_leaves_its_last_checkpoint_and_resumes(tmp_path):
     with running(
-        "train", "resnet30", "--data", "digits", "--epochs", 500, "--checkpoint-every", "1s", "--out", tmp_path
+        "train", "resnet30", "--data", "digits", "--epochs", 10, "--checkpoint-every", "1s", "--out", tmp_path
     ) as process:
         eventually((tmp_path / "model.json").exists)
         process.terminate()
         process.communicate(timeout=60)
-    assert 0 < archfront.load(tmp_path).saved.about["epochs"] < 500
+    assert 0 < archfront.load(tmp_path).saved.about["epochs"] < 10
+    assert archfront.resume(tmp_path, progress=False).model["epochs"] == pytest.approx(10, abs=0.2)

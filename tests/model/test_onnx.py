@@ -18,7 +18,7 @@ from archfront.model.ensemble import combined, greedy_selection
 from archfront.model.export import export_onnx, latency_timer
 from archfront.model.model import Model
 from archfront.model.onnx_graph import onnx_model
-from archfront.model.saved import SavedModel
+from archfront.model.saved import SavedModel, renumbered
 from archfront.networks.blocks import Branch, Join
 from archfront.networks.families import build
 from archfront.networks.layers import ActivationName, Shape
@@ -78,7 +78,8 @@ def test_onnx_agrees_with_predict_for_any_number_of_bands(family, bands):
 @given(graph=graphs("auto"))
 def test_averaging_over_the_mirror_image_is_in_the_file_and_counts_as_work(graph, tmp_path_factory):
     plain = saved(graph)
-    replace(plain, graph=graph.with_mirror()).save(folder := tmp_path_factory.mktemp("model"))
+    weights = renumbered(plain.weights, range(1, len(graph.nodes) + 1))
+    replace(plain, graph=graph.with_mirror(), weights=weights).save(folder := tmp_path_factory.mktemp("model"))
     mirrored, images = SavedModel.load(folder), textures(5, graph.image, seed=1)
     both = np.sqrt(Model(plain).predict_proba(images) * Model(plain).predict_proba(images[:, :, ::-1]))
     np.testing.assert_allclose(assert_agreement(mirrored), both / both.sum(1, keepdims=True), atol=1e-3)

@@ -2,6 +2,7 @@ import base64
 import io
 import json
 import shutil
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,11 +11,14 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from archfront.cli.main import app
+from archfront.data.request import Request
 from archfront.errors import InputError
 from archfront.model.scores import score
 from archfront.networks.blocks import PUBLISHED
-from archfront.runs.database import Trial
+from archfront.runs.facts import Prediction
 from archfront.runs.run import Run
+from archfront.runs.spec import Preset, SearchSpec
+from archfront.runs.trial import Trial
 
 
 @pytest.fixture
@@ -40,20 +44,21 @@ def archfront(capsys, tmp_path, monkeypatch):
 def made_run(tmp_path):
     """Makes a run of the blocks family, in which `concat` is the best join and wide networks are slow."""
 
-    def make(name="run", trials=12, classes=("cat", "dog", "owl"), final=True, others=(), **settings):
+    def make(name="run", trials=12, classes=("cat", "dog", "owl"), final=True, others=(), **asked):
         rng, folder = np.random.default_rng(trials), tmp_path / name
         folder.mkdir()
-        usual = {"objectives": ["error", "time"], "limits": [], "family": "blocks", "space": "blocks", "seed": 0}
+        preset = Preset("blocks", "blocks", {"stages": 2, "repeats": 1}, {})
+        spec = replace(SearchSpec("search", Request("digits"), preset, ["error", "time"]), **asked)
         by_split = {name: {"train": 8, "test": 2} for name in classes}
         data = {"shape": [16, 16, 3], "classes": dict.fromkeys(classes, 10), "classes_by_split": by_split}
         data |= {"splits": {"train": 8 * len(classes), "test": 2 * len(classes)}, "fingerprint": str(classes)}
-        run = Run.create(folder, settings=usual | {"fixed": {"stages": 2, "repeats": 1}} | settings, data=data)
+        run = Run.create(folder, spec=spec, data=data)
         for number in range(trials):
             run.database.set_trial(block_trial(number, rng))
         for number, (state, reason) in enumerate(others, trials):
             run.database.set_trial(Trial(number, state, block_trial(number, rng).config, reason=reason))
         if final:
-            run.database.set_facts(**final_facts(list(classes)))
+            run.facts.update(**final_facts(list(classes)))
         return run
 
     return make
@@ -75,13 +80,22 @@ def final_facts(classes):
     jpeg = io.BytesIO()
     Image.new("RGB", (8, 8), "teal").save(jpeg, "JPEG")
     mistake = {"name": f'"{classes[0]}".jpg', "label": classes[0], "predicted": classes[1], "confidence": 0.9}
-    model = {"trial": 0, "retrained": True, "epochs": 9, "seconds": 30, "parameters": 1234, "macs": 56789}
+    model = {
+        "trial": 0,
+        "role": "proposal",
+        "parents": [],
+        "epochs": 9,
+        "seconds": 30,
+        "parameters": 1234,
+        "macs": 56789,
+    }
     return {
         "model": model
         | {"latency": 0.25, "input": [16, 16, 3], "test": score(truth, guesses, range(len(truth))), "test_copies": 0},
-        "test_predictions": [["a.jpg", label, guess, 0.9] for label, guess in zip(truth, guesses, strict=True)],
+        "test_predictions": [
+            Prediction("a.jpg", label, guess, 0.9) for label, guess in zip(truth, guesses, strict=True)
+        ],
         "mistakes": [mistake | {"jpeg": base64.b64encode(jpeg.getvalue()).decode()}],
-        "final_curve": [[10, 3, 0.9, None], [20, 6, 0.5, None], [30, 9, 0.4, None]],
         "phases": {"reading": 2, "searching": 13, "training": 30},
     }
 

@@ -8,6 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from archfront.data.listing import Hints
+from archfront.data.request import Request
 from archfront.networks.files import PUBLISHED, read_network, shipped
 from archfront.report.commands import repeating
 from archfront.report.components import block_components
@@ -21,7 +23,8 @@ from archfront.report.progress import steps
 from archfront.report.records import Record, of_run
 from archfront.report.sections import phases
 from archfront.report.tables import read_trials
-from archfront.runs.database import Trial
+from archfront.runs.measures import Limit
+from archfront.runs.trial import Trial
 
 # The figures published with the thesis's records: threshold, rows, failed, hypervolume, good, bad, front.
 RECORDS = {
@@ -130,7 +133,7 @@ def test_a_front_too_large_for_its_objectives_has_no_hypervolume():
 
 
 def test_a_trial_over_a_limit_counts_for_neither_front_nor_hypervolume(made_run):
-    run = made_run(limits=[["parameters", 150]])
+    run = made_run(limits=[Limit("parameters", 150)])
     (found,) = analysed([of_run(run)], [1, 100])
     allowed = record_of([(trial.values["error"], trial.values["time"]) for trial in run.trials[:2]])
     assert found.record.front == run.front
@@ -181,17 +184,13 @@ def test_of_very_many_classes_the_matrix_keeps_the_most_confused():
     assert (counts[row][classes.index("c250")], images[row], left_out) == (3, 4, 400)
 
 
-def test_the_time_is_accounted_for_without_the_phases_too(made_run):
-    run = made_run(trials=3)
-    assert phases(of_run(run)) == {"reading": 2, "searching": 13, "training": 30}
-    run.database.set_facts(phases=None, seconds=36)
-    assert phases(of_run(run)) == {"reading": 1, "searching": 3, "training": 30, "testing": 2}
+def test_the_time_is_accounted_for(made_run):
+    assert phases(of_run(made_run(trials=3))) == {"reading": 2, "searching": 13, "training": 30}
 
 
 def test_the_command_that_repeats_a_search_keeps_each_name_one_word(made_run):
-    run = made_run(trials=0, budget=90.0, limits=[["parameters", 2e5]])
-    request = {"source": "/my photos; rm x", "hints": {"exclude": ["*.png", "$HOME"], "group_by": None}}
-    run.database.set_facts(order={"request": request, "flip": False, "preset": {"file": {"family": "blocks"}}})
+    request = Request("/my photos; rm x", hints=Hints(exclude=["*.png", "$HOME"]))
+    run = made_run(trials=0, budget=90.0, limits=[Limit("parameters", 2e5)], request=request, flip=False)
     words = shlex.split(repeating(run))
     assert words[:3] == ["archfront", "search", "/my photos; rm x"]
     assert {("--budget", "90s"), ("--limit", "parameters<=200000"), ("--exclude", "$HOME")} < set(pairwise(words))

@@ -37,7 +37,7 @@ def test_a_click_on_the_front_shows_that_trial(made_run, opened, tmp_path):
     run = made_run("it's $(a) run", 24, others=[("failed", f"the loss is nan after {n} epochs") for n in (1, 2.5)])
     page = opened(reported(run, tmp_path))
     trial = run.front[-1]
-    assert trial != run.ranked(run.trials)[0], "the best trial is shown from the start"
+    assert trial != run.ranking().ranked[0], "the best trial is shown from the start"
     page.locator("#front-plot").scroll_into_view_if_needed()
     place = page.locator("#front-plot .point").evaluate_all(
         "(all, number) => all.find(point => point.__data__.data === number).getBoundingClientRect().toJSON()",
@@ -105,7 +105,7 @@ def test_runs_are_compared_with_their_fronts_and_curves_overlaid(made_run, archf
     expect(page.locator(".notice")).to_contain_text("not all have the same images")
     for run in runs[:2]:
         assert len({tuple(point) for point in plotted(page, "#front-plot", run.path.name)}) == len(run.trials[:7])
-        assert plotted(page, "#loss-plot", run.path.name) == [[3, 0.9], [6, 0.5], [9, 0.4]]
+        assert plotted(page, "#loss-plot", run.path.name) == [[1, 1], [2, 0.5], [3, 0.3333]]
 
 
 def test_a_table_gets_a_page_on_which_its_names_stay_text(archfront, opened, tmp_path):

@@ -5,7 +5,7 @@ import json
 import pytest
 from commands import command
 
-from archfront.runs.database import Trial
+from archfront.runs.trial import Trial
 
 
 def test_the_figures_of_a_real_search_agree_with_the_run(run, tmp_path):

@@ -57,11 +57,38 @@ def test_a_run_of_format_1_can_be_shown_reported_and_extended(stored):
     assert (stored.path / "report.html").exists()
     tested = [name for name, *_ in stored.database.fact("test_predictions")]
     archfront.resume(stored, trials=1, progress=False)
-    assert [trial.state for trial in stored.trials] == ["complete"] * (len(EXPECTED["values"]) + 1)
+    assert [trial.state for trial in stored.trials] == ["complete"] * (len(EXPECTED["values"]) + 2)
+    earlier = stored.trials[-2]  # its model has become a trial
+    assert (earlier.role, earlier.parents) == ("unvalidated", [shown["model"]["trial"]])
+    np.testing.assert_allclose(
+        archfront.load(stored.trial_folder(earlier.number)).predict_proba(IMAGES), EXPECTED["probabilities"], atol=1e-4
+    )
     with closing(sqlite3.connect(stored.database.path)) as connection:
         assert connection.execute("PRAGMA user_version").fetchone() == (2,)
     assert [image.name for image in stored.manifest.images if image.split == "test"] == tested
     assert archfront.load(stored).saved.format.version == 1
+
+
+@pytest.mark.parametrize("had_checkpoint", [True, False])
+def test_an_unfinished_run_of_format_1_resumes(tmp_path, had_checkpoint):
+    shutil.unpack_archive(FIXTURE.with_name("format-1-unfinished.zip"), tmp_path)
+    run, curve = Run(tmp_path), SavedModel.load(tmp_path / "checkpoint").about["curve"]
+    earlier = run.trials
+    if not had_checkpoint:
+        shutil.rmtree(tmp_path / "checkpoint")
+    archfront.resume(run, progress=False)
+    added = next(trial for trial in run.trials if trial.stage == "final")
+    assert (run.trials[: len(earlier)], added.state) == (earlier, "complete")
+    assert (added.curve[: len(curve) - 1] == curve[:-1]) == had_checkpoint
+    assert run.model["trial"] == added.number or not had_checkpoint
+    assert run.model["test_accuracy"] > 0.8
+
+
+def test_a_run_of_format_1_gives_an_ensemble_and_stays_as_it_was(stored, tmp_path):
+    before = stored.database.path.read_bytes()
+    command("ensemble", stored.path, "--out", tmp_path / "ensemble")
+    assert Run(tmp_path / "ensemble").model["test"]["images"] > 300
+    assert stored.database.path.read_bytes() == before
 
 
 @pytest.mark.parametrize("source", [".", "tables/labels.csv"])

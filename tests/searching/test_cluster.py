@@ -18,9 +18,9 @@ def test_a_search_on_a_cluster_outlives_a_worker(tmp_path):
         ) as search,
     ):
         assert "Waiting for a Dask worker" in search.stderr.readline()
-        waited = eventually(lambda: Run(out).database.fact("seconds"))
+        waited = eventually(lambda: Run(out).facts.seconds)
         time.sleep(2)
-        assert Run(out).database.fact("seconds") == waited
+        assert Run(out).facts.seconds == waited
 
         with dask_cluster.worker(address, node) as doomed, dask_cluster.worker(address, node) as survivor:
             eventually(lambda: len(list(node.glob("*/images.npy"))) == 2)

@@ -6,13 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from archfront import InputError
+from archfront.model.design import Design
 from archfront.networks.families import build
 from archfront.networks.files import read_network
 from archfront.networks.layers import Shape
 from archfront.runs.measures import Limit
-from archfront.searching.costs import Gate, Pace, work
-from archfront.searching.designs import Design
-from archfront.searching.durations import parse_budget, rounded_up
+from archfront.searching.budget import parse_budget, rounded_up
+from archfront.searching.costs.constraints import Constraints
+from archfront.searching.costs.step_time import StepTimeModel, work
 from archfront.training.recipe import Recipe
 
 
@@ -34,7 +35,7 @@ def test_a_suggested_budget_can_be_typed_and_is_enough(seconds):
     assert parse_budget(rounded_up(seconds)) >= seconds
 
 
-def test_the_pace_is_learned_from_a_poor_prior():
+def test_the_time_of_a_step_is_learned_from_a_poor_prior():
     def true_seconds(graph, batch_size):
         return sum(
             rate * amount for rate, amount in zip([2e-4, 1e-10, 4e-10, 1e-10], work(graph, batch_size), strict=True)
@@ -44,22 +45,24 @@ def test_the_pace_is_learned_from_a_poor_prior():
         (build("auto", random_config("auto", n, width=4 + 2 * n), Shape(32, 32, 3), 10), 16 + 50 * (n % 5))
         for n in range(30)
     ]
-    pace = Pace(per_call=1e-5, per_mac=2e-11)
+    steps = StepTimeModel(per_call=1e-5, per_mac=2e-11)
     for case in cases[::2]:
-        pace.observe(*case, true_seconds(*case))
-    assert [pace(*case) for case in cases[1::2]] == pytest.approx(
+        steps.observe(*case, true_seconds(*case))
+    assert [steps(*case) for case in cases[1::2]] == pytest.approx(
         [true_seconds(*case) for case in cases[1::2]], rel=0.2
     )
 
 
 def test_a_network_too_large_for_the_memory_is_judged_from_its_graph():
     design = Design(read_network("table9").graph(), Recipe())
-    assert Gate([], 4 * 2**30, None).excess(design) > 0 == Gate([], 64 * 2**30, None).excess(design)
+    constraints = Constraints([], 4 * 2**30, 64 * 2**30, None)
+    assert constraints.excess(design) > 0 == constraints.excess(design, alone=True)
 
 
 def test_only_a_design_that_passes_the_other_limits_is_timed():
     timed = []
-    gate = Gate([Limit("parameters", 1e5), Limit("latency", 2)], 2**32, lambda graph: timed.append(graph) or 3.0)
+    limits = [Limit("parameters", 1e5), Limit("latency", 2)]
+    constraints = Constraints(limits, 2**32, 2**32, lambda graph: timed.append(graph) or 3.0)
     large, small = (Design(build("resnet", {"width": w, "repeats": 1}, Shape(8, 8, 3), 2), Recipe()) for w in (64, 4))
-    assert min(gate.excess(large), gate.excess(small)) > 0
+    assert min(constraints.excess(large), constraints.excess(small)) > 0
     assert timed == [small.graph]

@@ -1,15 +1,23 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from commands import as_json, command, refusal
-from pictures import stripes
+from pictures import stripes, textures
 
 import archfront
+from archfront.data.request import DEFAULT_ROOM, Request
+from archfront.model.ensemble import combined
+from archfront.model.model import Model
 from archfront.networks.files import read_network
+from archfront.networks.graph import Graph
+from archfront.networks.layers import Dense, Features
 from archfront.runs.run import Run
+from archfront.training.network import Network
 
 
 @pytest.fixture(scope="module")
@@ -48,10 +56,8 @@ def test_each_preset_finishes_a_real_search(searched, space):
         assert trial.values["macs"] <= 20e6
         assert 1 <= trial.epochs < 1.2
         assert np.exp(-trial.values["loss"]) == pytest.approx(1 - trial.values["error"])
-    assert (
-        run.model["parameters"]
-        == min(complete, key=lambda t: (t.values["error"], t.values["cross_entropy"])).values["parameters"]
-    )
+    assert run.trials[run.model["trial"]] in run.front
+    assert run.model["parameters"] == run.trials[run.model["trial"]].values["parameters"]
     assert (run.path / "model.onnx").exists()
 
 
@@ -109,14 +115,50 @@ def test_train_a_network_file_with_a_learning_curve(tmp_path):
     assert as_json("evaluate", tmp_path / "model", "digits")["accuracy"] > 0.85
 
 
-def test_an_ensemble_is_a_model_like_any_other(run, photos, tmp_path):
-    moved = shutil.copytree(run.path, tmp_path / "run")
-    command("ensemble", moved, "--top", 4, "--out", tmp_path / "four")
-    command("ensemble", moved, "--greedy", "--out", tmp_path / "greedy")
-    images, _ = stripes(6, (24, 36, 3), seed=3)
-    members = [archfront.load(run.trial_folder(trial.number)) for trial in run.ranked(run.trials)[:4]]
+def test_train_writes_a_run_that_starts_from_the_delivered_design_and_trains_on(run, tmp_path):
+    command("train", run.path, "--epochs", 2, "--out", tmp_path)
+    made = Run(tmp_path)
+    assert (made.model["parameters"], made.model["macs"]) == (run.model["parameters"], run.model["macs"])
+    assert as_json("show", tmp_path)["front"] == [0] == [as_json("report", tmp_path, "--json")["best"]]
+    command("resume", tmp_path, "--trials", 1)
+    first, second = made.trials
+    assert (second.role, second.parents, second.curve[0]) == ("continued", [0], first.curve[0])
+    assert second.epochs > first.epochs
+    assert archfront.load(tmp_path).saved.about["trial"] == made.model["trial"]
+
+
+@pytest.mark.parametrize("name", ["train", "tune"])
+def test_other_data_gets_the_room_that_the_budget_calls_for(name, tmp_path):
+    rest = ["--trials", 1] * (name == "tune")
+    command(name, "resnet30", "--data", "digits", "--epochs", 0.1, "--budget", "5m", *rest, "--out", tmp_path)
+    assert Run(tmp_path).spec.request.room == DEFAULT_ROOM / 2
+
+
+def test_an_ensemble_is_a_run_and_a_model_like_any_other(run, photos, tmp_path):
+    moved = Run(shutil.copytree(run.path, tmp_path / "run"))
+    command("ensemble", moved.path, "--top", 4, "--out", tmp_path / "four")
+    moved.facts.update(spec=replace(moved.spec, request=Request("gone")))
+    assert "not tested" in command("ensemble", moved.path, "--greedy", "--out", tmp_path / "greedy").stderr
     shutil.rmtree(moved)
-    mean = np.mean([member.predict_proba(images) for member in members], axis=0)
+    shown, (images, _) = as_json("show", tmp_path / "four"), stripes(6, (24, 36, 3), seed=3)
+    parents = shown["trials"][shown["model"]["trial"]]["parents"]
+    assert (len(parents), parents[0]) == (4, run.model["trial"])
+    assert shown["model"]["test_accuracy"] > 0.8
+    mean = np.mean([archfront.load(run.trial_folder(number)).predict_proba(images) for number in parents], axis=0)
     np.testing.assert_allclose(archfront.load(tmp_path / "four").predict_proba(images), mean, atol=0.03)
     assert as_json("evaluate", tmp_path / "greedy", photos)["accuracy"] > 0.8
-    assert "agrees with predict" in command("export", tmp_path / "four", "--out", tmp_path / "four.onnx").stdout
+    assert "is finished" in command("resume", tmp_path / "greedy").stdout
+    command("train", tmp_path / "four", "--epochs", 0.1, "--out", tmp_path / "member")
+    assert Run(tmp_path / "member").model["parameters"] == run.model["parameters"]
+
+
+def test_an_ensemble_keeps_each_member_s_averaging_over_the_mirror_image():
+    mirrored = archfront.load(Path(__file__).parents[1] / "fixtures/format-2/model")
+    graph = Graph(mirrored.saved.graph.image)
+    graph.chain(0, Features("flatten"), Dense(len(mirrored.classes)))
+    members = [mirrored, Model(replace(mirrored.saved, graph=graph, weights=Network(graph).weights()))]
+    images = textures(5, (8, 8, 1))
+    both = Model(combined([member.saved for member in members]))
+    mean = np.mean([member.predict_proba(images) for member in members], axis=0)
+    np.testing.assert_allclose(both.predict_proba(images), mean, atol=1e-5)
+    assert both.saved.graph.macs == sum(member.saved.graph.macs for member in members)

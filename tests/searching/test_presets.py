@@ -29,7 +29,7 @@ TABLE_16 = read_network("table16")
     ],
 )
 def test_the_thesis_s_spaces(name, count, some):
-    preset = load_preset(name)
+    preset = load_preset(name)[0]
     assert len(preset.parameters) == count
     assert some.items() <= preset.parameters.items()
     assert preset.fixed["prune"] == (name == "skippy-pruned")
@@ -38,7 +38,7 @@ def test_the_thesis_s_spaces(name, count, some):
 @pytest.mark.parametrize("record", ["base", "fine_tuned", "schedule"])
 def test_every_recorded_trial_lies_in_its_space(shared, record):
     network = ("skippy", TABLE_16.config) if record == "schedule" else None
-    space = Space(load_preset(f"skippy-{record.replace('_', '-')}", network).parameters)
+    space = Space(load_preset(f"skippy-{record.replace('_', '-')}", network)[0].parameters)
     with (shared / f"skippy/trials/{record}.csv").open() as file:
         for row in csv.DictReader(file):
             assert row.keys() - {"time", "loss", "failed"} == space.parameters.keys()
@@ -59,7 +59,7 @@ def test_every_shipped_network_has_a_recipe_that_can_be_followed(name):
 def test_a_printed_preset_can_be_edited_and_used(tmp_path):
     edited = command("presets", "blocks").stdout.replace('"branch_0..3"', '"branch_0..2"')
     (tmp_path / "three.toml").write_text(edited, "utf-8-sig", newline="\r\n")
-    assert load_preset(tmp_path / "three.toml").parameters.keys() == load_preset("blocks").parameters.keys() - {
+    assert load_preset(tmp_path / "three.toml")[0].parameters.keys() == load_preset("blocks")[0].parameters.keys() - {
         "branch_3"
     }
 
@@ -68,8 +68,8 @@ def test_a_file_may_extend_a_preset(tmp_path):
     (tmp_path / "s.toml").write_text(
         'extends = "blocks"\n[fixed]\nwidth = 8\n[parameters]\nlr = { low = 0.01, high = 1 }'
     )
-    preset = load_preset(tmp_path / "s.toml")
-    assert (preset.fixed["width"], preset.parameters["lr"], preset.file.trials) == (8, Real(0.01, 1), 50)
+    preset, file = load_preset(tmp_path / "s.toml")
+    assert (preset.fixed["width"], preset.parameters["lr"], file.trials) == (8, Real(0.01, 1), 50)
     assert "width" not in preset.parameters
 
 

@@ -1,11 +1,15 @@
 import shutil
 import time
+from dataclasses import replace
 
 import pytest
+from commands import command
 from pictures import stripes
 
 import archfront
 from archfront import InputError
+from archfront.data.request import Request
+from archfront.runs.facts import Writer
 from archfront.runs.run import Run
 from archfront.workers.jobs import Train
 from archfront.workers.machine import Machine
@@ -17,22 +21,37 @@ def copy(run, tmp_path):
 
 
 def test_a_moved_run_on_moved_data_takes_more_trials_on_its_own_scale_of_time(copy, run, photos, tmp_path):
-    ((kind, step),) = copy.database.fact("steps").items()
-    copy.database.set_facts(steps={"a slower machine": 10 * step, kind: step})
-    archfront.resume(copy, trials=2, data=shutil.copytree(photos, tmp_path / "photos"), progress=False)
+    ((kind, step),) = copy.facts.steps.items()
+    copy.facts.update(steps={"a slower machine": 10 * step, kind: step})
+    archfront.resume(copy, trials=4, data=shutil.copytree(photos, tmp_path / "photos"), progress=False)
     assert copy.trials[:14] == run.trials
-    assert [trial.state for trial in copy.trials[14:]] == ["complete"] * 2
-    assert [t.values["time"] / t.curve[-1][0] for t in copy.trials[14:]] == pytest.approx([10, 10])
+    assert [trial.state for trial in copy.trials[14:17]] == ["complete"] * 3
+    assert not [trial for trial in copy.trials[14:] if trial.role.startswith(("baseline", "ablation"))]
+    assert [t.values["time"] / t.curve[-1][0] for t in copy.trials[14:16]] == pytest.approx([10, 10])
     assert copy.finished
     assert archfront.load(copy).saved.about["test_accuracy"] == copy.model["test_accuracy"]
 
 
-def test_a_little_more_time_never_replaces_a_model_that_was_trained_for_long(copy):
-    copy.database.set_facts(model=copy.model | {"seconds": 3600})
+def test_more_training_replaces_the_model_only_if_it_is_shown_to_be_as_good(copy):
+    setup = copy.setup
+    copy.facts.update(setup=replace(setup, preset=setup.preset.fixing(label_smoothing=1.0)))  # it unlearns
     model, files = copy.model, sorted((copy.path / "model").iterdir())
-    archfront.resume(copy, budget="20s", progress=False)
+    archfront.resume(copy, trials=1, progress=False)
+    assert (copy.trials[14].state, copy.trials[14].stage) == ("complete", "final")
     assert (copy.model, sorted((copy.path / "model").iterdir())) == (model, files)
-    assert len(copy.trials) > 14
+
+
+@pytest.mark.parametrize("lost", ["model", "model.onnx"])
+def test_resume_writes_a_lost_model_or_a_truncated_export_again_even_without_the_data(copy, run, lost):
+    copy.facts.update(spec=replace(copy.spec, request=Request("gone")))
+    if (path := copy.path / lost).is_dir():
+        shutil.rmtree(path)
+    else:
+        path.write_bytes(path.read_bytes()[:1000])
+    assert "is finished" not in command("resume", copy.path).stdout
+    assert (copy.path / "model.onnx").read_bytes() == (run.path / "model.onnx").read_bytes()
+    assert (archfront.load(copy).saved.about, copy.trials) == (archfront.load(run).saved.about, run.trials)
+    assert "is finished" in command("resume", copy.path).stdout
 
 
 def test_changed_or_missing_data_is_refused_by_name_and_the_run_stays_as_it_was(copy, run, photos, tmp_path):
@@ -46,7 +65,7 @@ def test_changed_or_missing_data_is_refused_by_name_and_the_run_stays_as_it_was(
         with pytest.raises(InputError, match=cause):
             archfront.resume(copy, budget="1m", data=data, progress=False)
     assert copy.finished
-    assert all(copy.database.fact(name) == run.database.fact(name) for name in ("order", "seconds"))
+    assert all(copy.database.fact(name) == run.database.fact(name) for name in ("spec", "plan", "seconds"))
 
 
 @pytest.mark.parametrize("pattern", ["run.db", "model/*.safetensors"])
@@ -60,10 +79,10 @@ def test_damage_is_refused_by_name(copy, pattern):
 
 
 def test_a_writer_on_another_machine_is_respected_where_locks_do_not_reach_it(copy):
-    copy.database.set_facts(writer={"host": "node17", "at": time.time()})
+    copy.facts.update(writer=Writer("node17", time.time()))
     with pytest.raises(InputError, match="in use on node17"):
         archfront.resume(copy, trials=1, progress=False)
-    copy.database.set_facts(writer={"host": "node17", "at": time.time() - 60})
+    copy.facts.update(writer=Writer("node17", time.time() - 60))
     assert not copy.is_being_written
 
 
@@ -76,7 +95,7 @@ def test_a_search_leaves_out_a_worker_whose_trials_all_fail(photos, tmp_path, mo
         return submit(machine, number, job, *rest)
 
     monkeypatch.setattr(Machine, "submit", with_a_broken_device)
-    monkeypatch.setattr("archfront.searching.trials.MAX_ALIKE", 1)
+    monkeypatch.setattr("archfront.searching.failures.MAX_ALIKE", 1)
     run = archfront.search(photos, trials=8, epochs=2, workers=2, device="cpu", out=tmp_path, progress=False)
     states = [trial.state for trial in run.trials]
     assert (states[0], states[3:]) == ("failed", ["complete"] * 5)  # it is given one more while its failure is recorded

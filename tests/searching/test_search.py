@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import psutil
 import pytest
+from commands import command
 from pictures import stripes, textures
 
 import archfront
@@ -20,26 +21,30 @@ def search(tmp_path, data=DATA, space=None, **options):
     return archfront.search(data, out=tmp_path / "run", device="cpu", progress=False, **options)
 
 
-def test_a_search_ends_with_a_front_and_a_retrained_model(run):
+def test_the_model_is_a_validated_trial_on_the_front(run):
     assert [trial.number for trial in run.trials] == list(range(14))
     assert {trial.state for trial in run.trials} == {"complete"}
     assert min(trial.values["error"] for trial in run.trials) == run.front[0].values["error"]
-    assert [t.values["time"] for t in run.front] == sorted((t.values["time"] for t in run.front), reverse=True)
-    assert run.model["retrained"]
+    own = run.trials[run.model["trial"]]
+    assert own in run.front
+    assert (own.values["parameters"], own.epochs) == (run.model["parameters"], run.model["epochs"])
+    assert (own.role, own.values["error"]) == ("refit", run.trials[own.parents[0]].values["error"])
     assert run.model["test_accuracy"] > 0.9
-    assert len(run.database.fact("test_predictions")) == run.model["test"]["images"] == 30
+    assert len(run.facts.test_predictions) == run.model["test"]["images"] == 30
 
 
-def test_trials_get_longer_as_the_search_goes_on(run):
-    plan, lengths = run.database.fact("plan"), [trial.config["seconds"] for trial in run.trials]
-    assert lengths[0] == max(plan["longest"] / 4, plan["shortest"])
-    assert min(lengths[-3:]) >= plan["longest"] / 1.51
+def test_on_a_few_long_strips_the_model_is_no_worse_than_the_first_trial(tmp_path):
+    run = search(tmp_path, stripes(40, (16, 400, 3), classes=["a", "b"]), trials=6)
+    images, labels = stripes(200, (16, 400, 3), classes=["a", "b"], seed=7)
+    own, first = (np.mean(archfront.load(each).predict(images) == labels) for each in (run, run.trial_folder(0)))
+    assert run.trials[run.model["trial"]].values["parameters"] == run.model["parameters"]
+    assert own >= first - 0.1
 
 
-def test_only_the_front_the_ten_best_and_the_best_without_flips_keep_their_weights(run):
-    ranked = sorted(run.trials, key=lambda trial: (trial.values["error"], trial.values["cross_entropy"]))
-    best = [*ranked[:10], next(t for t in ranked if not t.config["horizontal_flip"] and not t.config["vertical_flip"])]
-    assert {int(path.name) for path in (run.path / "trials").iterdir()} == {trial.number for trial in best + run.front}
+def test_only_the_trials_worth_keeping_have_weights(run):
+    kept = {int(path.name) for path in (run.path / "trials").iterdir()}
+    assert {trial.number for trial in run.front} < kept == run.ranking().worth_keeping
+    assert 10 <= len(kept) <= 11 + len(run.front)
 
 
 def test_a_script_without_a_main_guard_leaves_no_process_or_scratch_file(tmp_path):
@@ -66,7 +71,7 @@ def test_with_epochs_the_model_is_the_best_trial_whatever_the_test_images_are(tm
     assert [(t.config, t.values["error"]) for t in one.trials] == [(t.config, t.values["error"]) for t in other.trials]
     final, best = SavedModel.load(other), SavedModel.load(one.trial_folder(one.model["trial"]))
     assert all(np.array_equal(final.weights[name], array) for name, array in best.weights.items())
-    assert one.trials[one.model["trial"]].values["error"] == min(trial.values["error"] for trial in one.trials)
+    assert one.trials[one.model["trial"]] in one.front
 
 
 def test_limits_hold_for_every_trial_and_the_final_model(tmp_path):
@@ -110,39 +115,49 @@ def test_unequal_classes_switch_to_balanced_error_and_no_flip_holds(tmp_path):
     assert (run.model["config"]["horizontal_flip"], run.model["config"]["balance"]) == (False, True)
 
 
+def scaled(run):
+    return next(trial for trial in run.trials if trial.role == "scaled")
+
+
 def test_the_final_model_gets_the_flips_that_keep_the_label_and_no_other(tmp_path):
     ramp = np.linspace(0, 120, 16)[:, None, None] * np.ones((16, 16, 1))
     images = textures(400, (16, 16, 1)) // 2 + np.array([ramp, ramp[::-1]] * 200)  # lit from below or from above
-    run = search(tmp_path, (images.astype(np.uint8), np.arange(400) % 2), trials=1)
-    assert (run.model["config"]["horizontal_flip"], run.model["config"]["vertical_flip"]) == (True, False)
-    assert run.model["config"]["lighting"] == run.model["config"]["warp"] == 0  # no trial has tried them
-    model, others = archfront.load(run), textures(5, (16, 16, 1), seed=1)
+    run = search(tmp_path, (images.astype(np.uint8), np.arange(400) % 2), trials=2)
+    config = scaled(run).config
+    assert (config["horizontal_flip"], config["vertical_flip"]) == (True, False)
+    assert config["lighting"] == config["warp"] == 0  # no trial has tried them
+    model, others = archfront.load(run.trial_folder(1)), textures(5, (16, 16, 1), seed=1)
     np.testing.assert_allclose(model.predict_proba(others), model.predict_proba(others[:, :, ::-1]), atol=1e-5)
 
 
 def test_classes_that_are_each_other_s_mirror_image_are_never_mirrored(tmp_path):
     ramp = np.linspace(0, 120, 16)[None, :, None] * np.ones((16, 16, 1))
     images = textures(400, (16, 16, 1)) // 2 + np.array([ramp, ramp[:, ::-1]] * 200)  # lit from the right or the left
-    model = search(tmp_path, (images.astype(np.uint8), np.arange(400) % 2), trials=6).model
-    assert (model["config"]["horizontal_flip"], model["mirrored"]) == (False, False)
-    assert model["test_accuracy"] > 0.9
+    np.savez(tmp_path / "lit.npz", x_train=images.astype(np.uint8), y_train=np.arange(400) % 2)
+    run = search(tmp_path, tmp_path / "lit.npz", trials=6)
+    assert (run.model["config"]["horizontal_flip"], run.model["mirrored"]) == (False, False)
+    assert run.model["test_accuracy"] > 0.9
+    assert run.trials[1].config["horizontal_flip"]
+    command("train", run.path, "--trial", 1, "--epochs", 1, "--out", tmp_path / "again")
+    assert not archfront.load(tmp_path / "again").saved.about["config"]["horizontal_flip"]
 
 
 def test_a_user_who_weighs_the_work_of_a_prediction_does_not_get_it_doubled(tmp_path):
     ramp = np.linspace(0, 120, 16)[:, None, None] * np.ones((16, 16, 1))
     images = textures(400, (16, 16, 1)) // 2 + np.array([ramp, ramp[::-1]] * 200)
-    model = search(tmp_path, (images.astype(np.uint8), np.arange(400) % 2), trials=1, objectives="error,macs").model
-    assert (model["config"]["horizontal_flip"], model["mirrored"]) == (True, False)
+    run = search(tmp_path, (images.astype(np.uint8), np.arange(400) % 2), trials=2, objectives="error,macs")
+    assert scaled(run).config["horizontal_flip"]
+    assert not SavedModel.load(run.trial_folder(1)).graph.mirrored
 
 
 def test_the_optimisers_first_proposals_are_variations_of_the_first_design(run):
     first = run.trials[0].config
     choices = [name for name, value in first.items() if isinstance(value, str | bool)]
-    changed = [sum(trial.config[name] != first[name] for name in choices) for trial in run.trials[8:]]
-    assert len(choices) >= 10
+    changed = [sum(trial.config[name] != first[name] for name in choices) for trial in run.trials[8:12]]
+    assert len(choices) >= 8
     assert np.median(changed) <= 3
 
 
 def test_under_a_limit_on_parameters_the_search_still_asks_for_more_pixels(tmp_path):
-    run = search(tmp_path, stripes(60, (64, 64, 3)), trials=4, epochs=1, limits=["parameters<=200k"])
-    assert [trial.config["image_size"] for trial in run.trials] == [32, 32, 32, 64]
+    run = search(tmp_path, stripes(60, (64, 64, 3)), trials=6, epochs=1, limits=["parameters<=200k"])
+    assert [trial.config["image_size"] for trial in run.trials[:4]] == [32, 32, 32, 64]

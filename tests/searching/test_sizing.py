@@ -1,52 +1,33 @@
-import math
-from types import SimpleNamespace
-
 import pytest
+from contexts import context_of
 from hypothesis import given
 from hypothesis import strategies as st
 
-from archfront.networks.layers import Shape
-from archfront.optimize import Choice, Space
 from archfront.runs.measures import Limit
-from archfront.searching.costs import Gate, Pace
-from archfront.searching.designs import Task
-from archfront.searching.presets import load_preset
-from archfront.searching.scaling import sound_design
-from archfront.searching.sizing import Sizer, sized_by_timing
-from archfront.workers.jobs import Died
+from archfront.searching.candidates.sizing import Sizer
+from archfront.workers.jobs import Died, Time
 
-PRESET, PACE, TRAINED = load_preset("auto"), Pace(per_call=1e-4, per_mac=3e-11), 3
+TRAINED = 3  # seconds
 
 
-def step_seconds(design):
-    return PACE(design.graph, design.recipe.batch_size)
+def sized(seconds, side=32, images=50_000, limits=(), context=None, alone=False):
+    """The baseline's settings for so much time, and its graph and epochs."""
+    context = context or context_of(side, images, limits)
+    trained = TRAINED / context.costs.epoch_seconds(context.design(context.baseline))
+    design = context.design(config := Sizer(context, seconds, alone).scaled(context.baseline, trained))
+    return config, design.graph, seconds / context.costs.epoch_seconds(design, alone)
 
 
-def image_seconds(design):
-    return step_seconds(design) / design.recipe.batch_size
+def timed(speedup, seconds=600, side=32, images=50_000):
+    """Sized as the trial loop has it done, on a machine whose whole is `speedup(design)` times as fast as a worker."""
 
+    def alone(job, watch):
+        return context.costs.step_seconds(job.design) / speedup(job.design) if isinstance(job, Time) else 1e-4
 
-def proposer_for(seconds, side, images, limits=(), timing=None):
-    """On a machine of known pace. `timing` gives a step's seconds when a design has the machine to itself."""
-    task = Task("auto", PRESET.fixed, Shape(side, side, 3), 10, images)
-    space = Space(PRESET.parameters | {"image_size": Choice([size for size in (32, 64, 128) if size <= side])})
-    crew = SimpleNamespace(scale=1, lone_speedup=2, alone=lambda job, watch: timing(job().design))
-    clock = SimpleNamespace(left=seconds)
-    shop = SimpleNamespace(image_seconds=image_seconds, step_seconds=step_seconds, crew=crew, clock=clock)
-    return SimpleNamespace(task=task, space=space, workshop=shop, gate=Gate(limits, 2**33, None))
-
-
-def sized(seconds, side=32, images=50_000, limits=()):
-    """The first design's settings for so much time, and its graph and epochs."""
-    proposer = proposer_for(seconds, side, images, limits)
-    config = Sizer(proposer, seconds).scaled(sound_design(32, images), TRAINED)
-    design = proposer.task.design(config)
-    return config, design.graph, seconds / (image_seconds(design) * images)
-
-
-def timed(timing, seconds=600, side=32, images=50_000):
-    proposer = proposer_for(seconds, side, images, timing=timing)
-    return sized_by_timing(proposer, sound_design(32, images), TRAINED, math.inf, ())
+    context = context_of(side, images, alone=alone)
+    while context.costs.calibrate(context.design(config := sized(seconds, context=context, alone=True)[0]), seconds):
+        pass
+    return config
 
 
 @pytest.mark.parametrize("seconds", [600, 3600])
@@ -87,26 +68,37 @@ def test_a_limit_holds_however_much_time_there_is(seconds, side, images, most):
     assert sized(seconds, side, images, [Limit("parameters", most)])[1].parameters <= most
 
 
+@pytest.mark.parametrize("most", [20_000, 100_000, 300_000])
+def test_a_limit_on_parameters_is_used_nearly_in_full(most):
+    assert 0.85 * most < sized(600, limits=[Limit("parameters", most)])[1].parameters <= most
+
+
+def test_a_lone_trial_has_all_the_memory_and_its_batch_shrinks_to_fit():
+    def config(lone_memory):
+        return sized(1e5, context=context_of(256, 5000, memory=(2**26, lone_memory)), alone=True)[0]
+
+    ample, tight = config(2**36), config(2**30)
+    assert ample["image_size"] == tight["image_size"] == 256
+    assert tight["batch_size"] < 64 < ample["batch_size"]
+
+
 @pytest.mark.parametrize("speedup", [0.5, 8])
 def test_the_final_network_suits_the_speed_that_was_measured(speedup):
-    assert timed(lambda design: step_seconds(design) / speedup) == sized(600 * speedup)[0] != sized(600 * 2)[0]
+    assert timed(lambda design: speedup) == sized(600 * speedup)[0] != sized(600 * 2)[0]
 
 
 def test_one_disturbed_timing_does_not_shrink_the_final_network():
     speedups = iter([0.2, 2])
-    assert timed(lambda design: step_seconds(design) / next(speedups)) == sized(600 * 2)[0]
+    assert timed(lambda design: next(speedups)) == sized(600 * 2)[0]
 
 
 def test_a_timing_that_fails_leaves_the_first_guess():
-    def timing(design):
+    def dying(design):
         raise Died("its process ended")
 
-    assert timed(timing) == sized(600 * 2)[0]
+    assert timed(dying) == sized(600 * 2)[0]
 
 
 def test_large_images_are_not_chosen_on_the_timing_of_small_ones():
-    def timing(design):
-        return step_seconds(design) / (0.5 if design.graph.image.height == 128 else 2)
-
     assert sized(400 * 2, 128, 500)[0]["image_size"] == 128
-    assert timed(timing, 400, 128, 500)["image_size"] == 64
+    assert timed(lambda design: 0.5 if design.graph.image.height == 128 else 2, 400, 128, 500)["image_size"] == 64

@@ -9,7 +9,7 @@ from pictures import stripes
 from archfront import InputError
 from archfront.networks.families import build
 from archfront.networks.layers import Shape
-from archfront.searching.scaling import sound_design
+from archfront.searching.candidates.baseline import baseline_config
 from archfront.training import loop
 from archfront.training.devices import compute_type, find_devices
 from archfront.training.loop import Samples, train
@@ -17,7 +17,7 @@ from archfront.training.network import Network
 from archfront.training.outcome import Diverged
 from archfront.training.recipe import Recipe
 
-GRAPH = build("auto", sound_design(12, 100) | {"width": 4}, Shape(12, 12, 3), 3)
+GRAPH = build("auto", baseline_config(12, 100) | {"width": 4}, Shape(12, 12, 3), 3)
 RECIPE = Recipe(
     epochs=6, batch_size=16, optimizer="muon", initialization="muon", lr=0.12, momentum=0.6, schedule="linear"
 )
@@ -38,6 +38,20 @@ def test_it_learns_under_every_kind_of_augmentation(device):
     recipe = replace(RECIPE, shift=0.1, cutout=0.2, horizontal_flip=True, rotation_range=5, channel_shift_range=0.1)
     recipe = replace(recipe, warp=0.3, lighting=0.5, calm=0.1, focus=True, balance=True)
     assert train(GRAPH, recipe, samples(0, device), samples(1, device)).curve[-1].validation_error < 0.05
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(("optimizer", "lr"), [("muon", 0.02), ("SGD", 0.05), ("Nadam", 0.01)])
+def test_going_on_from_a_checkpoint_ends_where_an_unbroken_training_does(device, optimizer, lr, monkeypatch):
+    monkeypatch.setattr(loop, "compute_type", lambda device: torch.float32)
+    recipe, taken = replace(RECIPE, batch_size=96, optimizer=optimizer, lr=lr), []
+    whole = train(GRAPH, recipe, samples(0, device), on_step=lambda checkpoint: taken.append(checkpoint())).weights
+
+    def distance(start):
+        weights = train(GRAPH, recipe, samples(0, device), start=start).weights
+        return max(np.abs(weights[name] - whole[name]).max() for name in whole if name.endswith("weight"))
+
+    assert distance(taken[2]) < distance(replace(taken[2], optimizer={})) / 10
 
 
 def test_a_calm_end_trains_on_the_images_as_they_are():

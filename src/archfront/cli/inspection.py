@@ -2,15 +2,18 @@
 
 import json
 import tomllib
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from archfront.cli import options as o
 from archfront.cli import text
 from archfront.cli.spreadsheets import print_row
-from archfront.data.listing import Hints
 from archfront.errors import InputError
+from archfront.runs.tables import table
+
+if TYPE_CHECKING:
+    from archfront.data.request import Request
 
 
 def show(
@@ -26,7 +29,7 @@ def show(
     run = Run(path)
     trials = run.trials
     if as_json:
-        front = [trial.number for trial in run.front_of(trials)]
+        front = [trial.number for trial in run.ranking(trials).front]
         shown = {"trials": list(map(vars, trials)), "front": front, "model": run.model, "settings": run.settings}
         print(json.dumps(shown))
     elif as_csv:
@@ -36,26 +39,21 @@ def show(
         print(text.run_listing(run, trials))
 
 
-@o.with_hints
+@o.with_request
 def inspect(
     data: o.Data,
-    seed: o.Seed = 0,
-    test: o.Test = None,
-    image_size: o.ImageSize = None,
     as_json: o.Json = False,
     as_csv: Annotated[bool, Option("--csv", help="List every image: path,label,split,group.")] = False,
     *,
-    hints: Hints,
+    request: "Request",
 ) -> None:
     """What a search would read: splits, classes, groups, sizes and skipped files."""
-    from archfront.cli.progress import displayed
     from archfront.data.dataset import read_dataset
-    from archfront.data.request import Request
     from archfront.data.scratch import scratch_folder
     from archfront.data.summary import image_rows, summarised
+    from archfront.progress import displayed
 
     _check_one_form(as_json, as_csv)
-    request = Request(data, test, hints, o.parse_size(image_size), seed)
     with (
         scratch_folder() as scratch,
         displayed() as observer,
@@ -88,9 +86,9 @@ def presets(name: Annotated[str | None, Argument(help="Print this one, to copy a
     spaces, networks = shipped(SPACES), shipped(PUBLISHED)
     if name is None:
         print("Spaces, for --space:")
-        print(text.table([[key, tomllib.loads(path.read_text())["about"]] for key, path in spaces.items()], left=2))
+        print(table([[key, tomllib.loads(path.read_text())["about"]] for key, path in spaces.items()], left=2))
         print("\nNetworks, for train, tune and describe:")
-        print(text.table([[key, json.loads(path.read_text())["about"]] for key, path in networks.items()], left=2))
+        print(table([[key, json.loads(path.read_text())["about"]] for key, path in networks.items()], left=2))
     elif path := (spaces | networks).get(name.casefold()):
         print(path.read_text(), end="")
     else:

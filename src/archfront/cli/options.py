@@ -18,14 +18,14 @@ Data = Annotated[
     str, Argument(help="A folder per class, an archive, a label table, Parquet, IDX, .npz, hf://, or digits.")
 ]
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model folder, or a run for its final model.")]
-RunPath = Annotated[Path, Argument(metavar="RUN", help="The folder that a search wrote.")]
+RunPath = Annotated[Path, Argument(metavar="RUN", help="The folder that search, tune, train or ensemble wrote.")]
 Source = Annotated[str, Argument(metavar="RUN|NETWORK", help="A run, a network file, or a name from `presets`.")]
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Out = Annotated[Path | None, Option(help="A new or empty folder. By default a new one under runs/.")]
 Budget = Annotated[str | None, Option(help="Time for everything, as 90s, 10m or 2h. By default 10m.")]
-Trials = Annotated[int | None, Option(help="How many trials. Without --budget there is then no deadline.")]
-Epochs = Annotated[float | None, Option(help="Fix each trial's length. The final model is then the best trial.")]
+Trials = Annotated[int | None, Option(help="How many trials in all. Without --budget there is then no deadline.")]
+Epochs = Annotated[float | None, Option(help="Fix each trial's length. Nothing is then scaled up.")]
 Space = Annotated[str, Option(help="A name from `presets`, or a TOML file.")]
 Objectives = Annotated[
     str | None, Option(help="Among error, balanced_error, loss, time, parameters, macs and latency, with commas.")
@@ -33,7 +33,7 @@ Objectives = Annotated[
 Limits = Annotated[list[str] | None, Option("--limit", help="Such as 'parameters<=200k'. Repeatable.")]
 Optimizer = Annotated[str | None, Option(help="sms-ego, ego or random. By default the space's own.")]
 NoFlip = Annotated[bool, Option("--no-flip", help="Never mirror the images.")]
-TrialNumber = Annotated[int | None, Option("--trial", help="Which trial of the run. By default the best.")]
+TrialNumber = Annotated[int | None, Option("--trial", help="Which trial of the run. By default the delivered one.")]
 Seed = Annotated[int, Option(help="Seeds the splits, the proposals and the training.")]
 
 Device = Annotated[str, Option(help="cpu, cuda, cuda:N or mps.", rich_help_panel=MACHINE_PANEL)]
@@ -69,21 +69,49 @@ READING_OPTIONS: dict[str, tuple[Any, str, str]] = {  # for each field of `Hints
 def with_hints(command: Callable[..., None]) -> Callable[..., None]:
     """Gives a command the options for reading data, in place of its parameter `hints`."""
 
-    @wraps(command)
-    def wrapped(**arguments: Any) -> None:
-        given = {name: value for name in READING_OPTIONS if (value := arguments.pop(name)) is not None}
-        command(**arguments, hints=Hints(**given))
+    def hints(**given: Any) -> Hints:
+        return Hints(**{name: given[name] for name in READING_OPTIONS if given[name] is not None})
 
-    own = [parameter for parameter in signature(command).parameters.values() if parameter.name != "hints"]
-    added = [
-        Parameter(
+    return _expanded(command, "hints", _reading_options(), hints)
+
+
+def with_request(command: Callable[..., None]) -> Callable[..., None]:
+    """The same for the parameter `request`, with the options for the splits. It is for the command's `data`."""
+
+    def request(data: str | None, test: str | None, image_size: str | None, seed: int, **given: Any) -> Any:
+        from archfront.data.request import Request
+
+        return Request(data, test, given["hints"], parse_size(image_size), seed)
+
+    added = [_option("seed", Seed, 0), _option("test", Test), _option("image_size", ImageSize), _option("hints", Hints)]
+    return with_hints(_expanded(command, "request", added, request))
+
+
+def _reading_options() -> list[Parameter]:
+    return [
+        _option(
             name,
-            Parameter.KEYWORD_ONLY,
-            default=getattr(Hints, name) or None,
-            annotation=Annotated[kind | None, Option(metavar=metavar, help=about, rich_help_panel=DATA_PANEL)],
+            Annotated[kind | None, Option(metavar=metavar, help=about, rich_help_panel=DATA_PANEL)],
+            getattr(Hints, name) or None,
         )
         for name, (kind, metavar, about) in READING_OPTIONS.items()
     ]
+
+
+def _option(name: str, annotation: Any, default: Any = None) -> Parameter:
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _expanded(
+    command: Callable[..., None], name: str, added: list[Parameter], gathered: Callable[..., Any]
+) -> Callable[..., None]:
+    """`gathered` makes the parameter `name` of all arguments."""
+    own = [parameter for parameter in signature(command).parameters.values() if parameter.name != name]
+
+    @wraps(command)
+    def wrapped(**arguments: Any) -> None:
+        command(**{parameter.name: arguments[parameter.name] for parameter in own}, **{name: gathered(**arguments)})
+
     wrapped.__signature__ = Signature([*own, *added])  # type: ignore[attr-defined]
     wrapped.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *added]}
     return wrapped

@@ -56,8 +56,8 @@ def evaluate(
     hints: Hints,
 ) -> None:
     """Score a model on labelled images that it has not seen."""
-    from archfront.cli.progress import displayed
     from archfront.model import evaluation
+    from archfront.progress import displayed
 
     loaded = archfront.load(model)
     with displayed() as observer:

@@ -3,58 +3,16 @@
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from archfront.runs import remarks
+from archfront.runs.tables import printable, table, trial_table
 
 if TYPE_CHECKING:
-    from archfront.runs.database import Trial
     from archfront.runs.run import Run
+    from archfront.runs.trial import Trial
 
-FORMATS = {
-    "error": "{:.2%}",
-    "balanced_error": "{:.2%}",
-    "loss": "{:.4f}",
-    "time": "{:.1f} s",
-    "parameters": "{:,}",
-    "macs": "{:,}",
-    "latency": "{:.3g} ms",
-}
 LISTED_SKIPS = 10
-
-
-def printable(text: str) -> str:
-    """Names come from the user's files, and must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-
-
-def table(rows: Sequence[Sequence[object]], left: int = 0, ragged: bool = False) -> str:
-    """The first `left` columns are aligned left and the others right. A `ragged` last column is not padded."""
-    cells = [[printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    if ragged:
-        widths[-1] = 0
-    aligned = (
-        (cell.ljust(widths[n]) if n < left else cell.rjust(widths[n]) for n, cell in enumerate(row)) for row in cells
-    )
-    return "\n".join(("  " + "  ".join(row)).rstrip() for row in aligned)
-
-
-def trial_table(trials: Sequence["Trial"], objectives: Sequence[str], notes: Sequence[str] | None = None) -> str:
-    names = list(dict.fromkeys([*objectives, *([] if "balanced_error" in objectives else ["error"]), "parameters"]))
-    rows = [["trial", *names, "epochs", ""]]
-    for trial, note in zip(trials, notes or [""] * len(trials), strict=True):
-        values = [FORMATS[name].format(trial.values[name]) if trial.values else "" for name in names]
-        rows.append([str(trial.number), *values, f"{trial.epochs:.3g}" if trial.epochs else "", note])
-    return table(rows, ragged=True)
-
-
-def trial_line(trial: "Trial", objectives: Sequence[str]) -> str:
-    if trial.state != "complete":
-        return f"trial {trial.number} {trial.state}: {trial.reason}"
-    values = ", ".join(f"{name} {FORMATS[name].format(trial.values[name])}" for name in objectives)
-    return f"trial {trial.number}: {values}"
 
 
 def accuracy(score: dict[str, Any]) -> str:
@@ -67,11 +25,9 @@ def accuracy(score: dict[str, Any]) -> str:
 
 
 def model_lines(model: dict[str, Any]) -> list[str]:
-    origin = "" if model["trial"] is None else f" from trial {model['trial']}"
-    if model.get("retrained"):
-        origin += ", scaled for the time left"
+    length = f"{model['epochs']:.3g} epochs in " if model["epochs"] else ""
     lines = [
-        f"Model{origin}: {model['epochs']:.3g} epochs in {model['seconds']:.0f} s",
+        f"Model: {remarks.origin(model)}, {length}{model['seconds']:.0f} s",
         f"  {model['parameters']:,} parameters, {model['macs']:,} macs, input {'x'.join(map(str, model['input']))}, "
         f"{model['latency']:.3g} ms an image on one thread of this machine",
     ]
@@ -86,43 +42,43 @@ def data_lines(data: dict[str, Any]) -> list[str]:
     return [printable(remark) for remark in remarks.on_data(data)]
 
 
-def next_steps(folder: Path, files: str = "model.onnx") -> list[str]:
-    return [f"\nSaved in {folder}, with {files}. Next:", f"  archfront predict {shlex.quote(str(folder))} PICTURES"]
-
-
 def _run_lines(run: "Run", trials: Sequence["Trial"]) -> list[str]:
     states = ", ".join(f"{count} {state}" for state, count in Counter(trial.state for trial in trials).items())
-    data = run.database.fact("data") or {}
+    data = run.facts.data or {}
     lines = [*data_lines(data), f"Trials: {states or 'none yet'}"]
     if "balanced_error" in run.objectives and data:
         lines.append(f"Classes differ in size by {data['imbalance']:.0f} to 1. Networks are judged by balanced_error.")
-    if front := run.front_of(trials):
+    if front := run.ranking(trials).front:
         lines += ["\nPareto front, on the validation split:", trial_table(front, run.objectives)]
     lines += ["", *(model_lines(model) if (model := run.model) else ["There is no final model yet."])]
     if not run.finished and not run.is_being_written:
-        lines.append(f"The search was interrupted. To go on: archfront resume {shlex.quote(str(run.path))}")
+        lines.append(f"The run was interrupted. To go on: archfront resume {shlex.quote(str(run.path))}")
     return lines
 
 
-def search_summary(run: "Run") -> str:
-    skipped = skipped_lines(run.database.fact("data")["skipped"])
-    return "\n".join([*skipped, *_run_lines(run, run.trials), *next_steps(run.path, "model.onnx and report.html")])
+def summary(run: "Run") -> str:
+    lines = [*skipped_lines((run.facts.data or {})["skipped"]), *_run_lines(run, run.trials)]
+    return "\n".join([*lines, *_next_steps(run)])
+
+
+def ensemble_summary(run: "Run") -> str:
+    ranking = run.ranking()
+    error, *others = (trial.values[ranking.quality] for trial in ranking.ranked)
+    compared = f"  Validation error {error:.2%}, against {min(others):.2%} for the best trial"
+    return "\n".join([*model_lines(run.model or {}), compared, *_next_steps(run)])
 
 
 def run_listing(run: "Run", trials: Sequence["Trial"]) -> str:
-    notes = [
-        ": ".join(filter(None, [trial.state if trial.state != "complete" else "", trial.reason])) for trial in trials
-    ]
-    return "\n".join([trial_table(trials, run.objectives, notes), "", *_run_lines(run, trials)])
+    def note(trial: "Trial") -> str:
+        role = trial.role + (f" of {', '.join(map(str, trial.parents))}" if trial.parents else "")
+        return ": ".join(filter(None, [role, trial.state if trial.state != "complete" else "", trial.reason]))
+
+    return "\n".join([trial_table(trials, run.objectives, [*map(note, trials)]), "", *_run_lines(run, trials)])
 
 
-def ensemble_summary(folder: Path, facts: dict[str, Any]) -> str:
-    return (
-        f"Ensemble of the trials {', '.join(map(str, facts['trials']))}: {facts['parameters']:,} parameters\n"
-        f"  Validation error {facts['validation_error']:.2%}, "
-        f"against {facts['best_validation_error']:.2%} for the best trial\n"
-        f"\nSaved in {folder}. Next:\n  archfront evaluate {shlex.quote(str(folder))} DATA"
-    )
+def _next_steps(run: "Run") -> list[str]:
+    command = f"archfront predict {shlex.quote(str(run.path))} PICTURES"
+    return [f"\nSaved in {run.path}, with model.onnx and report.html. Next:", f"  {command}"]
 
 
 def skipped_lines(skipped: Sequence[dict[str, str]], most: int = LISTED_SKIPS) -> list[str]:

@@ -1,15 +1,17 @@
 """The commands that make a model."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
 
 from archfront.cli import options as o
 from archfront.cli import text
-from archfront.data.listing import Hints
+
+if TYPE_CHECKING:
+    from archfront.data.request import Request
 
 
-@o.with_hints
+@o.with_request
 def search(
     context: Context,
     data: o.Data,
@@ -21,31 +23,23 @@ def search(
     objectives: o.Objectives = None,
     limits: o.Limits = None,
     optimizer: o.Optimizer = None,
-    seed: o.Seed = 0,
     no_flip: o.NoFlip = False,
-    test: o.Test = None,
-    image_size: o.ImageSize = None,
     device: o.Device = "auto",
     workers: o.Workers = None,
     cluster: o.Cluster = None,
     *,
-    hints: Hints,
+    request: "Request",
 ) -> None:
     """Search networks for labelled images, and train the best one."""
-    from archfront.cli.progress import displayed
-    from archfront.data.request import Request
-    from archfront.searching import search as searching
-    from archfront.searching.crew import Resources
-    from archfront.searching.durations import budget_seconds
-    from archfront.searching.orders import Options
-    from archfront.searching.workshop import room_for
+    from archfront.progress import displayed
+    from archfront.searching import api
+    from archfront.searching.spec import Options
+    from archfront.workers.pool import Resources
 
-    seconds = budget_seconds(budget, counted=trials is not None)
-    request = Request(data, test, hints, o.parse_size(image_size), seed, room=room_for(seconds))
-    options = Options(space, objectives, limits or (), optimizer, trials, epochs, not no_flip, seconds)
+    options = Options(space, objectives, limits or (), optimizer, trials, epochs, not no_flip, budget)
     with displayed(cluster=cluster) as observer:
-        run = searching.search(request, options, Resources(device, workers, cluster, context.obj), out, observer)
-    print(text.search_summary(run))
+        run = api.search(request, options, Resources(device, workers, cluster, context.obj), out, observer)
+    print(text.summary(run))
 
 
 def resume(
@@ -59,21 +53,21 @@ def resume(
     workers: o.Workers = None,
     cluster: o.Cluster = None,
 ) -> None:
-    """Finish an interrupted search, or add time or trials to one."""
-    from archfront.cli.progress import displayed
+    """Finish an interrupted run, or add time or trials to one."""
+    from archfront.progress import displayed
     from archfront.runs.run import Run
-    from archfront.searching import search as searching
-    from archfront.searching.crew import Resources
-    from archfront.searching.durations import parse_budget
+    from archfront.searching import api
+    from archfront.workers.pool import Resources
 
-    run, seconds = Run(path), None if budget is None else parse_budget(budget)
+    run = Run(path)
     with displayed(cluster=cluster) as observer:
-        resources = Resources(device, workers, cluster, context.obj)
-        resumed = searching.resume(run, seconds, trials, data, test, resources, observer)
-    print(text.search_summary(run) if resumed else f"{path} is finished. Add to it with --budget or --trials.")
+        resumed = api.resume(
+            run, budget, trials, data, test, Resources(device, workers, cluster, context.obj), observer
+        )
+    print(text.summary(run) if resumed else f"{path} is finished. Add to it with --budget or --trials.")
 
 
-@o.with_hints
+@o.with_request
 def train(
     context: Context,
     source: o.Source,
@@ -82,35 +76,30 @@ def train(
     epochs: Annotated[float | None, Option(help="How long. Without --budget there is then no deadline.")] = None,
     out: o.Out = None,
     checkpoint_every: Annotated[str, Option(help="How often the model so far is written.")] = "30s",
-    seed: o.Seed = 0,
     no_flip: o.NoFlip = False,
     data: o.OtherData = None,
-    test: o.Test = None,
-    image_size: o.ImageSize = None,
     device: o.Device = "auto",
     workers: Annotated[int | None, Option(hidden=True)] = None,  # one network takes one worker, with every core
     cluster: o.Cluster = None,
     *,
-    hints: Hints,
+    request: "Request",
 ) -> None:
     """Train one network fully, at its own size, on the run's data or on other data."""
-    from archfront.cli.progress import displayed
-    from archfront.data.request import Request
-    from archfront.searching.crew import Resources
-    from archfront.searching.durations import budget_seconds, parse_budget
-    from archfront.searching.full_training import train_fully
+    from archfront.progress import displayed
+    from archfront.searching import api
     from archfront.searching.origins import origin_of
+    from archfront.searching.spec import Options
+    from archfront.workers.pool import Resources
 
-    origin = origin_of(source, trial, Request(data, test, hints, o.parse_size(image_size), seed))
-    origin = origin.without_flips() if no_flip else origin
-    seconds, period = budget_seconds(budget, counted=epochs is not None), parse_budget(checkpoint_every)
-    resources = Resources(device, workers, cluster, context.obj)
-    with displayed() as observer:
-        folder, facts = train_fully(origin, epochs, seconds, seed, resources, out, observer, period)
-    print("\n".join([*text.data_lines(facts["data"]), *text.model_lines(facts["model"]), *text.next_steps(folder)]))
+    origin, options = origin_of(source, trial, request), Options(epochs=epochs, flip=not no_flip, budget=budget)
+    with displayed(cluster=cluster) as observer:
+        run = api.train(
+            origin, options, checkpoint_every, Resources(device, workers, cluster, context.obj), out, observer
+        )
+    print(text.summary(run))
 
 
-@o.with_hints
+@o.with_request
 def tune(
     context: Context,
     source: o.Source,
@@ -122,33 +111,26 @@ def tune(
     space: o.Space = "skippy-schedule",
     objectives: o.Objectives = None,
     optimizer: o.Optimizer = None,
-    seed: o.Seed = 0,
     no_flip: o.NoFlip = False,
     data: o.OtherData = None,
-    test: o.Test = None,
-    image_size: o.ImageSize = None,
     device: o.Device = "auto",
     workers: o.Workers = None,
     cluster: o.Cluster = None,
     *,
-    hints: Hints,
+    request: "Request",
 ) -> None:
     """Search the training schedule of one network, as a new run."""
-    from archfront.cli.progress import displayed
-    from archfront.data.request import Request
-    from archfront.searching import search as searching
-    from archfront.searching.crew import Resources
-    from archfront.searching.durations import budget_seconds
-    from archfront.searching.orders import Options
+    from archfront.progress import displayed
+    from archfront.searching import api
     from archfront.searching.origins import origin_of
+    from archfront.searching.spec import Options
+    from archfront.workers.pool import Resources
 
-    origin = origin_of(source, trial, Request(data, test, hints, o.parse_size(image_size), seed))
-    seconds = budget_seconds(budget, counted=trials is not None)
-    options = Options(space, objectives, (), optimizer, trials, epochs, not no_flip, seconds)
-    resources = Resources(device, workers, cluster, context.obj)
+    origin = origin_of(source, trial, request)
+    options = Options(space, objectives, (), optimizer, trials, epochs, not no_flip, budget)
     with displayed(cluster=cluster) as observer:
-        run = searching.tune(origin, options, seed, resources, out, observer)
-    print(text.search_summary(run))
+        run = api.tune(origin, options, Resources(device, workers, cluster, context.obj), out, observer)
+    print(text.summary(run))
 
 
 def ensemble(
@@ -158,7 +140,10 @@ def ensemble(
     out: o.Out = None,
 ) -> None:
     """Average the best networks of a run into one model, without retraining."""
+    from archfront.progress import displayed
     from archfront.runs.run import Run
     from archfront.searching.ensembling import make_ensemble
 
-    print(text.ensemble_summary(*make_ensemble(Run(run), top, greedy, out)))
+    with displayed() as observer:
+        made = make_ensemble(Run(run), top, greedy, out, observer)
+    print(text.ensemble_summary(made))

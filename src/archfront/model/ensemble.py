@@ -7,23 +7,21 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
-from archfront.model.saved import SavedModel
+from archfront.model.saved import SavedModel, renumbered
 from archfront.networks.graph import Graph
 from archfront.networks.layers import Resize, Vote
+from archfront.training.outcome import Weights
 
 
 def combined(members: Sequence[SavedModel]) -> SavedModel:
     """The members must come from one data set. The result takes the largest of their inputs."""
     graph = Graph(max((member.graph.image for member in members), key=prod))
-    weights, outputs = {}, []
+    weights: Weights = {}
+    outputs = []
     for member in members:
         image = member.graph.image
-        numbers = [0 if image == graph.image else graph.add(Resize(image[:2]), 0)]
-        for node in member.graph.nodes[1:]:
-            numbers.append(graph.add(node.layer, *(numbers[source] for source in node.inputs)))
-        for name, array in member.weights.items():
-            number, _, part = name.partition(".")
-            weights[f"{numbers[int(number)]}.{part}"] = array
+        numbers = graph.embed(member.graph, 0 if image == graph.image else graph.add(Resize(image[:2]), 0))
+        weights |= renumbered(member.weights, numbers)
         outputs.append(numbers[-1])
     graph.add(Vote(), *outputs)
     return replace(members[0], graph=graph, weights=weights, about={"members": [member.about for member in members]})

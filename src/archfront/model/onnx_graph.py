@@ -22,17 +22,10 @@ def onnx_model(graph: Graph, weights: Weights | None) -> onnx.ModelProto:
     """Without `weights` the model is only good for timing."""
     writer = _Writer(graph, weights)
     pixels = writer.op("Cast", "images", to=TensorProto.FLOAT)
-    x = writer.op("Div", writer.op("Transpose", pixels, perm=TO_CHANNELS_FIRST), 255.0)
-    if graph.mirrored:
-        x = writer.op("Concat", x, writer.op("Gather", x, np.arange(graph.image.width)[::-1], axis=3), axis=0)
-    values = [x]
+    values = [writer.op("Div", writer.op("Transpose", pixels, perm=TO_CHANNELS_FIRST), 255.0)]
     for number, node in enumerate(graph.nodes[1:], 1):
         values.append(writer.layer(number, *(values[source] for source in node.inputs)))
-    logits = values[-1]
-    if graph.mirrored:
-        halves = writer.op("Reshape", logits, np.array([2, -1, graph.shape(-1).channels], np.int64))
-        logits = writer.op("ReduceMean", halves, np.array([0], np.int64), keepdims=0)
-    writer.nodes.append(helper.make_node("Softmax", [logits], ["probabilities"], axis=1))
+    writer.nodes.append(helper.make_node("Softmax", [values[-1]], ["probabilities"], axis=1))
     images = helper.make_tensor_value_info("images", TensorProto.UINT8, ["N", *graph.image])
     output = helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, ["N", graph.shape(-1).channels])
     return helper.make_model(
@@ -94,6 +87,11 @@ class _Writer:
                 return op("Div", op("Sum", x, *others), 1.0 + len(others))
             case layers.Concat():
                 return op("Concat", x, *others, axis=1)
+            case layers.Mirror():
+                return op("Concat", x, op("Gather", x, np.arange(given.width)[::-1], axis=3), axis=0)
+            case layers.Unmirror():
+                halves = op("Reshape", x, np.array([2, -1, given.channels], np.int64))
+                return op("ReduceMean", halves, np.array([0], np.int64), keepdims=0)
             case layers.Vote():
                 return op("Log", op("Sum", *(op("Softmax", logits, axis=1) for logits in (x, *others))))
             case layers.Features("flatten"):

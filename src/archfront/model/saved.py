@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,10 +19,16 @@ from archfront.files import write_whole
 from archfront.networks.graph import Graph
 from archfront.training.outcome import Weights
 
-FORMAT_VERSION = 3  # version 1 has no `mirrored`; it and version 2 have no `reading` and no sketches
+FORMAT_VERSION = 3  # 1 and 2 have no `reading` and no sketches; 2 has a flag `mirrored` in place of the two layers
 DESCRIPTION = "model.json"
-SKETCHES = "sketches."  # before the names of their arrays, among the weights
+EXTRAS = "sketches", "optimizer"  # their arrays lie among the weights, with these words before their names
 WEIGHTS = "weights-{:.16}.safetensors"
+
+
+def renumbered(weights: Weights, numbers: Sequence[int]) -> Weights:
+    """For a graph whose node n has become node `numbers[n]`."""
+    parts = {name: name.partition(".") for name in weights}
+    return {f"{numbers[int(number)]}.{rest}": weights[name] for name, (number, _, rest) in parts.items()}
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,7 @@ class SavedModel:
     seen: NDArray[np.int64]  # digests of the images that it was trained or chosen on, and of their known relatives
     about: dict[str, Any] = field(default_factory=dict)
     sketches: dict[str, NDArray[Any]] = field(default_factory=dict)  # the fields of `Sketches`, which is slow to import
+    optimizer: Weights = field(default_factory=dict)  # its state, in a checkpoint
 
     def pixels(self, picture: Any) -> Pixels:
         """A picture as the network takes it, by the same two steps as a training image."""
@@ -42,8 +50,8 @@ class SavedModel:
 
     def save(self, folder: Path) -> None:
         """The weights are named after their hash, so an earlier model here is whole until the description changes."""
-        sketches = {SKETCHES + name: array for name, array in self.sketches.items()}
-        content = safetensors.numpy.save(self.weights | {"seen": self.seen} | sketches)
+        extras = {f"{extra}.{name}": array for extra in EXTRAS for name, array in getattr(self, extra).items()}
+        content = safetensors.numpy.save(self.weights | {"seen": self.seen} | extras)
         description = {
             "format_version": FORMAT_VERSION,
             "weights_sha256": hashlib.sha256(content).hexdigest(),
@@ -75,14 +83,19 @@ class SavedModel:
                 raise ValueError("the weights have changed")
             weights = safetensors.numpy.load(content)
             graph, seen = Graph.from_json(description["graph"]), weights.pop("seen")
-            sketches = {key.removeprefix(SKETCHES): weights.pop(key) for key in [*weights] if key.startswith(SKETCHES)}
+            extras = {
+                extra: {key.removeprefix(f"{extra}."): weights.pop(key) for key in [*weights] if key.startswith(extra)}
+                for extra in EXTRAS
+            }
+            if description["graph"].get("mirrored"):
+                graph, weights = graph.with_mirror(), renumbered(weights, range(1, len(graph.nodes) + 1))
             if graph.parameters > sum(array.size for array in weights.values()):
                 raise ValueError("the weights do not fit the graph")
             if version < 3:
                 format = PictureFormat(description["decoded_shape"], description["levels"], version=1)
             else:
                 format = PictureFormat(**description["reading"])
-            return cls(graph, weights, description["classes"], format, seen, description["about"], sketches)
+            return cls(graph, weights, description["classes"], format, seen, description["about"], **extras)
         except InputError:
             raise
         except (OSError, ValueError, LookupError, TypeError, SafetensorError) as error:

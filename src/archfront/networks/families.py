@@ -1,6 +1,6 @@
 """Each family of networks: the settings that it takes, and its builder."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveInt, create_model
@@ -82,11 +82,11 @@ class Auto(BaseModel):
     growth: Annotated[float, Field(gt=0, le=10)]
     reduction: Literal["max_pool", "stride"]
     body: Literal["plain", "residual", "block"]
-    block: Literal["cifar10", "cifar100", "svhn", "fer2013"]
-    skip_start: NonNegativeInt
+    block: Literal["cifar10", "cifar100", "svhn", "fer2013"] = "cifar10"
+    skip_start: NonNegativeInt = 1
     skip_step: NonNegativeInt
-    merge: Merge
-    max_width_ratio: PositiveInt
+    merge: Merge = "add"
+    max_width_ratio: PositiveInt = 1
     activation: ActivationName
     pooling: Literal["mean", "max", "flatten"]
 
@@ -94,10 +94,16 @@ class Auto(BaseModel):
 class Family(NamedTuple):
     settings: type[BaseModel]
     builder: Callable[[Mapping[str, Any], Shape, int], Graph]
+    # The settings that change a network only while another has one of some values.
+    conditions: Mapping[str, tuple[str, Sequence[Any]]] = {}
 
 
+AUTO_CONDITIONS = {
+    "block": ("body", ["block"]),
+    **dict.fromkeys(["skip_start", "merge", "max_width_ratio"], ("skip_step", range(2, 100))),
+}
 FAMILIES = {
-    "auto": Family(Auto, build_auto),
+    "auto": Family(Auto, build_auto, AUTO_CONDITIONS),
     "skippy": Family(Skippy, skippy.build_skippy),
     "blocks": Family(Blocks, build_blocks),
     "resnet": Family(Staged, build_resnet),
@@ -106,5 +112,5 @@ FAMILIES = {
 
 def build(family: str, config: Mapping[str, Any], image: Shape, classes: int) -> Graph:
     """A configuration also says how to train, so names that the family does not know are passed over."""
-    settings, builder = FAMILIES[family]
+    settings, builder, _ = FAMILIES[family]
     return builder(vars(settings.model_validate(config)), image, classes)

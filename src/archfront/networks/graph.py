@@ -1,11 +1,10 @@
 """A network as a list of nodes, with its size, work and memory known before anything is allocated."""
 
-from copy import copy
 from dataclasses import asdict, dataclass
 from math import prod
 from typing import Any
 
-from archfront.networks.layers import Conv, Features, Input, Layer, Shape
+from archfront.networks.layers import Conv, Features, Input, Layer, Mirror, Shape, Unmirror
 
 FLOAT_BYTES = 4
 
@@ -16,7 +15,8 @@ class Node:
     inputs: tuple[int, ...]
     shape: Shape
     parameters: int = 0
-    macs: int = 0
+    macs: int = 0  # for one view
+    views: int = 1
 
 
 class Graph:
@@ -24,18 +24,26 @@ class Graph:
 
     def __init__(self, image: Shape) -> None:
         self.nodes = [Node(Input(), (), image)]
-        self.mirrored = False  # a prediction averages the logits of the image and of its mirror image
-
-    def with_mirror(self) -> "Graph":
-        graph = copy(self)
-        graph.mirrored = True
-        return graph
 
     def add(self, layer: Layer, *inputs: int) -> int:
         """Append a layer, and return its node's number."""
-        shapes = [self.nodes[number].shape for number in inputs]
-        self.nodes.append(Node(layer, inputs, layer.shape(*shapes), layer.parameters(shapes[0]), layer.macs(shapes[0])))
+        shapes, views = [self.shape(number) for number in inputs], layer.views(self.nodes[inputs[0]].views)
+        costs = layer.parameters(shapes[0]), layer.macs(shapes[0])
+        self.nodes.append(Node(layer, inputs, layer.shape(*shapes), *costs, views))
         return len(self.nodes) - 1
+
+    def embed(self, other: "Graph", image: int) -> list[int]:
+        """Append a whole graph that reads the node `image`. Returns the new number of each of its nodes."""
+        numbers = [image]
+        for node in other.nodes[1:]:
+            numbers.append(self.add(node.layer, *(numbers[source] for source in node.inputs)))
+        return numbers
+
+    def with_mirror(self) -> "Graph":
+        """Its predictions average the logits of the image and of its mirror image. Each node moves up by one."""
+        graph = Graph(self.image)
+        graph.add(Unmirror(), graph.embed(self, graph.add(Mirror(), 0))[-1])
+        return graph
 
     def chain(self, node: int, *layers: Layer) -> int:
         """Append layers that follow one another."""
@@ -57,7 +65,11 @@ class Graph:
     @property
     def macs(self) -> int:
         """Multiply-accumulates to predict one image."""
-        return (1 + self.mirrored) * sum(node.macs for node in self.nodes)
+        return sum(node.views * node.macs for node in self.nodes)
+
+    @property
+    def mirrored(self) -> bool:
+        return any(node.views > 1 for node in self.nodes)
 
     @property
     def conv_layers(self) -> int:
@@ -84,7 +96,7 @@ class Graph:
             {"layer": type(node.layer).__name__, "inputs": list(node.inputs), **asdict(node.layer)}
             for node in self.nodes[1:]
         ]
-        return {"input": list(self.image), "layers": layers, "mirrored": self.mirrored}
+        return {"input": list(self.image), "layers": layers}
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "Graph":
@@ -96,4 +108,4 @@ class Graph:
             }
             kind, inputs = kinds[fields.pop("layer")], fields.pop("inputs")
             graph.add(kind(**fields), *inputs)
-        return graph.with_mirror() if content.get("mirrored") else graph
+        return graph

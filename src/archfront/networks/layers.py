@@ -44,10 +44,30 @@ class Layer:
     def macs(self, given: Shape) -> int:
         return 0
 
+    def views(self, given: int) -> int:
+        """How many versions of each image the output holds in a prediction."""
+        return given
+
 
 @dataclass(frozen=True)
 class Input(Layer):
     """The image, with values from 0 to 1."""
+
+
+@dataclass(frozen=True)
+class Mirror(Layer):
+    """In a prediction, the batch followed by its mirror images. In training, the batch alone."""
+
+    def views(self, given: int) -> int:
+        return 2 * given
+
+
+@dataclass(frozen=True)
+class Unmirror(Layer):
+    """The mean over each image and its mirror image, after a `Mirror`."""
+
+    def views(self, given: int) -> int:
+        return given // 2
 
 
 @dataclass(frozen=True)

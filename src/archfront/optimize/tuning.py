@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+MAX_TREES = 10_000
+
 
 @dataclass(frozen=True)
 class Tuning:
@@ -20,3 +22,5 @@ class Tuning:
         for name, least in {"initial": 1, "trees": 2, "evaluations_per_parameter": 1}.items():
             if (value := getattr(self, name)) is not None and value < least:
                 raise ValueError(f"{name} must be at least {least}, not {value}")
+        if self.trees > MAX_TREES:
+            raise ValueError(f"trees must be at most {MAX_TREES:,}, not {self.trees}")

@@ -79,11 +79,11 @@ def _detail(record: Record, config: Json, values: Json, curve: list[list[Any]], 
 
 
 def _final_curve(record: Record) -> list[list[Any]]:
-    """A model that was not trained again is a trial as it stands."""
+    """In run format 1 the model may be no trial, and have a curve of its own."""
     if not record.run or not (model := record.run.model):
         return []
     own = (trial.curve for trial in record.complete if trial.number == model["trial"])
-    return _thinned((record.run.database.fact("final_curve") or []) if model.get("retrained") else next(own, []))
+    return _thinned(record.run.database.fact("final_curve") or next(own, []))
 
 
 def _thinned(curve: list[list[Any]], most: int = CURVE_POINTS) -> list[list[Any]]:

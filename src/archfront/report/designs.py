@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from archfront.data.decoding import input_shape
+from archfront.model.design import Task
 from archfront.networks import skippy
-from archfront.networks.families import FAMILIES, Skippy, build
+from archfront.networks.families import Skippy
 from archfront.networks.graph import Graph
 from archfront.networks.layers import Conv, Dropout, Shape
 from archfront.report.records import Record
@@ -21,25 +21,22 @@ THESIS_IMAGE, THESIS_CLASSES = Shape(32, 32, 3), 10  # CIFAR-10
 
 def whole(record: Record, config: Config) -> Config:
     """With what the search held fixed, and under the names that the builders know."""
-    if record.run:
-        return {**record.run.settings.get("fixed", {}), **config}
+    if record.preset:
+        return {**record.preset.fixed, **config}
     return {name.casefold(): value for name, value in config.items()}
 
 
 def builder(record: Record) -> Builder:
     """Builds a trial's network, if the record says enough. A table with Skippy's columns is taken as the thesis's."""
-    family, stored, classes = "skippy", THESIS_IMAGE, THESIS_CLASSES
-    if record.run:
-        family, data = record.run.settings.get("family", ""), record.run.database.fact("data")
-        if family not in FAMILIES or not data:
+    task = Task("skippy", {}, THESIS_IMAGE, THESIS_CLASSES, 0)
+    if record.run and record.preset:
+        if not (data := record.run.facts.data):
             return lambda config: None
-        stored, classes = Shape(*data["shape"]), len(data["classes"])
+        task = Task(record.preset.family, {}, Shape(*data["shape"]), len(data["classes"]), 0)
 
     def built(config: Config) -> Graph | None:
-        config = whole(record, config)
-        asked = config.get("image_size") if record.run else None
         try:
-            return build(family, config, input_shape(stored, asked), classes)
+            return task.graph(whole(record, config) if record.run else {**whole(record, config), "image_size": None})
         except ValidationError:
             return None
 

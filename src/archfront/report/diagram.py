@@ -7,7 +7,15 @@ from archfront.networks import layers
 from archfront.networks.graph import Graph
 
 # These change no shape. Each is named in the box before it, which keeps the drawing short.
-FOLDED = (layers.BatchNorm, layers.Activation, layers.Dropout, layers.ImageNorm, layers.DataNorm)
+FOLDED = (
+    layers.BatchNorm,
+    layers.Activation,
+    layers.Dropout,
+    layers.ImageNorm,
+    layers.DataNorm,
+    layers.Mirror,
+    layers.Unmirror,
+)
 MERGES = {layers.Add: "add", layers.Concat: "concat", layers.Shake: "shake", layers.Vote: "vote"}
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from archfront.runs.database import Trial
 from archfront.runs.measures import MEASURES
+from archfront.runs.trial import Trial
 
 
 def trial_rows(trials: Sequence[Trial]) -> Iterator[list[object]]:

@@ -33,15 +33,15 @@ def page(findings: Sequence[Findings], pictures: bool = True) -> bytes:
 
 
 def _comparison(compared: Sequence[Findings]) -> bytes:
-    read = (each.record.run and each.record.run.database.fact("data") for each in compared)
-    splits = {(data.get("fingerprint"), data.get("request", {}).get("seed")) for data in read if data}
+    runs = [each.record.run for each in compared if each.record.run]
+    splits = {(data.get("fingerprint"), run.spec.request.seed) for run in runs if (data := run.facts.data)}
     return _rendered("comparison.html", charts.overlaid(compared), compared=compared, different_data=len(splits) > 1)
 
 
 def _report(findings: Findings, pictures: bool) -> bytes:
     record = findings.record
     run = record.run
-    facts = {name: run and run.database.fact(name) for name in ("data", "model", "test_predictions", "mistakes")}
+    facts = {name: run and getattr(run.facts, name) for name in ("data", "model", "test_predictions", "mistakes")}
     predictions = facts["test_predictions"] or []
     drawn = charts.overlaid([findings]) | {
         "details": charts.details(record),

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from archfront.errors import InputError
-from archfront.optimize.fronts import front_rows
-from archfront.runs.database import Trial
 from archfront.runs.measures import MEASURES, measure_named
+from archfront.runs.ranking import Ranking
 from archfront.runs.run import Run
+from archfront.runs.spec import Preset
+from archfront.runs.trial import Trial
 
 Floats = NDArray[np.float64]
 
@@ -28,6 +29,10 @@ class Record:
     maximised: frozenset[str] = frozenset()
 
     @cached_property
+    def preset(self) -> Preset | None:
+        return self.run.setup.preset if self.run else None
+
+    @cached_property
     def complete(self) -> list[Trial]:
         return [trial for trial in self.trials if trial.state == "complete"]
 
@@ -36,19 +41,17 @@ class Record:
         return [trial for trial in self.trials if trial.state == "failed"]
 
     @cached_property
+    def ranking(self) -> Ranking:
+        limits = self.run.spec.limits if self.run else ()
+        return Ranking(self.trials, self.objectives, self.quality, limits, self.maximised)
+
+    @property
     def front(self) -> list[Trial]:
-        allowed = list(filter(self.allows, self.complete))
-        return [allowed[row] for row in front_rows(self.costs(allowed, self.objectives))]
+        return self.ranking.front
 
-    @cached_property
+    @property
     def ranked(self) -> list[Trial]:
-        """The complete trials, best first, and those within the limits before the others."""
-
-        def rank(trial: Trial) -> tuple[bool, float, float]:
-            cost = self.sign(self.quality) * trial.values[self.quality]
-            return not self.allows(trial), cost, trial.values.get("cross_entropy", 0)
-
-        return sorted(self.complete, key=rank)
+        return self.ranking.ranked
 
     @cached_property
     def measures(self) -> list[str]:
@@ -77,14 +80,14 @@ class Record:
         return values if ACCURACY.search(self.quality) else None
 
     def allows(self, trial: Trial) -> bool:
-        return self.run is None or self.run.allows(trial)
+        return self.ranking.allows(trial)
 
     def sign(self, measure: str) -> int:
         return -1 if measure in self.maximised else 1
 
     def costs(self, trials: Sequence[Trial], measures: Sequence[str]) -> Floats:
         """A row for each trial and a column for each measure, signed so that less is better."""
-        rows = [[self.sign(name) * trial.values[name] for name in measures] for trial in trials]
+        rows = [[self.ranking.cost(trial, name) for name in measures] for trial in trials]
         return np.array(rows, float).reshape(len(trials), len(measures))
 
 

@@ -1,6 +1,5 @@
 """The analyses, cut to what the page's sections show."""
 
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,16 +25,8 @@ class Panel(NamedTuple):
 
 
 def phases(record: Record) -> dict[str, float]:
-    """Where the time went, in seconds. Without the run's own account, as far as its trials and its model tell."""
-    if not record.run:
-        return {}
-    if not (seconds := record.run.database.fact("phases")):
-        times = [time for trial in record.trials for time in (trial.started, trial.finished) if time is not None]
-        model, total = record.run.model, record.run.database.fact("seconds")
-        marks = [0, min(times), max(times)] if times else []
-        if marks and model and total:
-            marks += [marks[-1] + (model["seconds"] if model.get("retrained") else 0), total]
-        seconds = {name: end - start for name, (start, end) in zip(PHASES, pairwise(marks), strict=False)}
+    """Where the time went, in seconds."""
+    seconds = (record.run and record.run.facts.phases) or {}
     return {name: seconds[name] for name in PHASES if seconds.get(name, 0) > 0}
 
 

@@ -10,8 +10,8 @@ from archfront.data.readers.tables.cells import MAX_TITLE_ROWS, Row, read_delimi
 from archfront.errors import InputError
 from archfront.report import numbers
 from archfront.report.records import ACCURACY, Record
-from archfront.runs.database import Trial
 from archfront.runs.measures import ERRORS, MEASURES
+from archfront.runs.trial import Trial
 
 State = Literal["running", "complete", "failed", "interrupted"]
 

@@ -2,16 +2,17 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field, fields
+from dataclasses import fields
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from archfront.errors import InputError, SearchError
 from archfront.files import write_whole
+from archfront.runs.trial import Trial
 
-FORMAT_VERSION = 2  # version 1 has no fact `manifest`
+FORMAT_VERSION = 2  # `format_1.py` reads version 1
 NOT_THE_FILES_FAULT = tuple(f"SQLITE_{name}" for name in ("BUSY", "CANTOPEN", "FULL", "IOERR", "PERM", "READONLY"))
 SCHEMA = f"""
 BEGIN;
@@ -20,20 +21,6 @@ CREATE TABLE facts (name TEXT PRIMARY KEY, json TEXT NOT NULL);
 CREATE TABLE trials (number INTEGER PRIMARY KEY, state TEXT NOT NULL, json TEXT NOT NULL);
 COMMIT;
 """
-
-
-@dataclass(frozen=True)
-class Trial:
-    number: int
-    state: Literal["running", "complete", "failed", "interrupted"]
-    config: dict[str, Any]
-    values: dict[str, float] = field(default_factory=dict)
-    reason: str | None = None  # why it failed, or ended early
-    epochs: float | None = None
-    device: str | None = None
-    started: float | None = None  # seconds into the run
-    finished: float | None = None
-    curve: list[list[Any]] = field(default_factory=list, repr=False)
 
 
 class Database:
@@ -45,12 +32,12 @@ class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def create(self, **facts: Any) -> None:
-        """The file appears whole, with these facts in it."""
+    def create(self, facts: Mapping[str, Any], trials: Iterable[Trial] = ()) -> None:
+        """The file appears whole, with these in it."""
         with closing(sqlite3.connect(":memory:")) as connection:
             connection.executescript(SCHEMA)
             with connection:
-                _put(connection, facts)
+                _put(connection, facts, trials)
             write_whole(self.path, connection.serialize())
 
     def check(self) -> None:
@@ -65,15 +52,9 @@ class Database:
             row = connection.execute("SELECT json FROM facts WHERE name = ?", [name]).fetchone()
             return row and json.loads(row[0])
 
-    def set_facts(self, **facts: Any) -> None:
+    def write(self, facts: Mapping[str, Any], trials: Iterable[Trial] = ()) -> None:
         with self._connected() as connection:
-            _put(connection, facts)
-
-    def upgrade(self, **facts: Any) -> None:
-        """Sets facts that an earlier release would misread, together with the version that keeps it from trying."""
-        with self._connected() as connection:
-            _put(connection, facts)
-            connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            _put(connection, facts, trials)
 
     def trials(self) -> list[Trial]:
         with self._connected() as connection:
@@ -81,11 +62,7 @@ class Database:
             return [Trial(number, state, **json.loads(rest)) for number, state, rest in rows]
 
     def set_trial(self, trial: Trial) -> None:
-        rest = {part.name: getattr(trial, part.name) for part in fields(trial)[2:]}
-        with self._connected() as connection:
-            connection.execute(
-                "INSERT OR REPLACE INTO trials VALUES (?, ?, ?)", [trial.number, trial.state, json.dumps(rest)]
-            )
+        self.write({}, [trial])
 
     def interrupt_running(self) -> None:
         with self._connected() as connection:
@@ -110,6 +87,11 @@ class Database:
             raise InputError(f"{self.path} is damaged ({error}): restore it from a copy") from None
 
 
-def _put(connection: sqlite3.Connection, facts: dict[str, Any]) -> None:
+def _put(connection: sqlite3.Connection, facts: Mapping[str, Any], trials: Iterable[Trial]) -> None:
     rows = [(name, json.dumps(value)) for name, value in facts.items()]
     connection.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?)", rows)
+    for trial in trials:
+        rest = json.dumps({part.name: getattr(trial, part.name) for part in fields(trial)[2:]})
+        connection.execute("INSERT OR REPLACE INTO trials VALUES (?, ?, ?)", [trial.number, trial.state, rest])
+    if "spec" in facts:  # an earlier release would misread it, and the version keeps it from trying
+        connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

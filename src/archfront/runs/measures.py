@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -64,6 +64,5 @@ def validation_measures(probabilities: NDArray[np.float32], targets: NDArray[np.
     }
 
 
-def quality(values: Mapping[str, float], objectives: list[str]) -> tuple[float, float]:
-    """A sort key, best first. Cross-entropy breaks the ties that a small validation split leaves."""
-    return values["balanced_error" if "balanced_error" in objectives else "error"], values["cross_entropy"]
+def quality_measure(objectives: Sequence[str]) -> str:
+    return "balanced_error" if "balanced_error" in objectives else "error"

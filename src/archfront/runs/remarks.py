@@ -8,10 +8,26 @@ from typing import Any
 
 Facts = dict[str, Any]
 NAMED = 5
+ORIGINS = {
+    **dict.fromkeys(["scaled", "unvalidated"], "scaled up from trial"),
+    "continued": "trained on from trial",
+    "refit": "with the validation images, trained on from trial",
+    "requested": "the average of the trials",
+}
 WAY_OUT = (
     "Add images of other subjects, clips or originals, at least three a class, or give such images with --test. "
     "If these are not related, add --no-guess-groups."
 )
+
+
+def origin(model: Facts) -> str:
+    """Which trial the model is, and where that comes from."""
+    if "role" not in model:
+        return f"{'scaled up from ' * model['retrained']}trial {model['trial']}"
+    parents = _listed([*map(str, model["parents"])], None) if model["parents"] else ""
+    return f"trial {model['trial']}" + (
+        f" ({ORIGINS[model['role']]} {parents})" if parents and model["role"] in ORIGINS else ""
+    )
 
 
 def headline(model: Facts) -> Facts | None:

@@ -1,33 +1,31 @@
-"""A run folder: its database, the trials worth keeping, and the final model."""
+"""A run folder: its database, the trials worth keeping, and the model that it delivers."""
 
+import math
 import os
 import shutil
 import socket
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import cached_property
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from archfront.data.manifest import Manifest
 from archfront.errors import InputError
-from archfront.model.saved import SavedModel
-from archfront.optimize.fronts import front_rows
-from archfront.runs.database import Database, Trial
+from archfront.model.saved import DESCRIPTION
+from archfront.optimize import Real
+from archfront.runs import format_1
+from archfront.runs.database import Database
+from archfront.runs.facts import Facts, as_stored
 from archfront.runs.folders import is_locked, locked
-from archfront.runs.measures import Limit, quality
-from archfront.training.recipe import FLIP_AXES
+from archfront.runs.measures import quality_measure
+from archfront.runs.ranking import Ranking
+from archfront.runs.spec import SearchSpec, Setup, parameter_facts
+from archfront.runs.trial import Trial
 
-KEPT_BEST = 10
 QUIET_SECONDS = 15  # after which a writer on another machine counts as gone
-VALIDATION_FILE = "validation.npy"
-
-
-def best_unflipped(ranked: Sequence[Trial]) -> Trial | None:
-    """Only a model that never trained with flips can show what they do to the labels."""
-    return next((trial for trial in ranked if not any(map(trial.config.get, FLIP_AXES))), None)
+VALIDATION_FILE, ONNX_FILE = "validation.npy", "model.onnx"
 
 
 class Run:
@@ -36,12 +34,13 @@ class Run:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
         self.database = Database(self.path / "run.db")
+        self.facts = Facts(self.database)
         if not self.database.path.is_file():
             raise InputError(f"{path} is not a run: give the folder that a search wrote, which holds run.db")
 
     @classmethod
-    def create(cls, path: Path, **facts: Any) -> "Run":
-        Database(path / "run.db").create(**facts)
+    def create(cls, path: Path, trials: Iterable[Trial] = (), **facts: Any) -> "Run":
+        Database(path / "run.db").create(as_stored(facts), trials)
         return cls(path)
 
     def __fspath__(self) -> str:
@@ -50,13 +49,40 @@ class Run:
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
 
-    @cached_property
+    @property
+    def spec(self) -> SearchSpec:
+        if spec := self.facts.spec or format_1.spec_of(self.database):
+            return spec
+        raise InputError(f"{self.database.path} is damaged (it lacks the search's options): restore it from a copy")
+
+    @property
+    def setup(self) -> Setup:
+        """Until the data has been read, what was asked for."""
+        return self.facts.setup or format_1.setup_of(self.database) or Setup(self.spec.objectives, self.spec.preset)
+
+    @property
     def settings(self) -> dict[str, Any]:
-        return self.database.fact("settings")
+        """The spec and the setup as plain values."""
+        spec, setup = self.spec, self.setup
+        lengths = [trial.config["seconds"] for trial in self.database.trials() if "seconds" in trial.config]
+        seconds = {"seconds": Real(min(lengths), max(lengths), log=True)} if lengths else {}
+        return {
+            "objectives": setup.objectives,
+            "limits": [list(limit) for limit in spec.limits],
+            **{name: getattr(spec, name) for name in ("method", "trials", "seed")},
+            "space": setup.preset.name,
+            "family": setup.preset.family,
+            "fixed": setup.preset.fixed,
+            "parameters": parameter_facts(setup.preset.parameters | seconds),
+            "optimizer": asdict(setup.preset.tuning),
+            "budget": spec.budget if spec.budget < math.inf else None,
+            "workers": setup.workers,
+            "bfloat16": setup.bfloat16,
+        }
 
     @property
     def objectives(self) -> list[str]:
-        return self.settings["objectives"]
+        return self.setup.objectives
 
     @property
     def trials(self) -> list[Trial]:
@@ -65,9 +91,28 @@ class Run:
             return [replace(t, state="interrupted") if t.state == "running" else t for t in trials]
         return trials
 
+    def ranking(self, trials: Sequence[Trial] | None = None) -> Ranking:
+        objectives, trials = self.objectives, self.trials if trials is None else trials
+        return Ranking(trials, objectives, quality_measure(objectives), self.spec.limits)
+
+    @property
+    def front(self) -> list[Trial]:
+        """The trials within the limits that no other beats in every objective."""
+        return self.ranking().front
+
+    @property
+    def model(self) -> dict[str, Any] | None:
+        """Facts about the delivered model, once there is one."""
+        return self.facts.model
+
+    @property
+    def manifest(self) -> Manifest | None:
+        """Of the data, once that has been read."""
+        return self.facts.manifest or (Manifest.from_summary(summary) if (summary := self.facts.data) else None)
+
     @property
     def finished(self) -> bool:
-        return bool(self.database.fact("finished"))
+        return bool(self.facts.finished)
 
     @property
     def is_being_written(self) -> bool:
@@ -80,59 +125,20 @@ class Run:
                 raise InputError(f"{self.path} is in use on {host}: stop it there, and wait {QUIET_SECONDS}s")
             yield
 
-    def check(self) -> None:
-        """Refuses a damaged database or model."""
-        self.database.check()
-        if self.database.fact("order") is None:
-            raise InputError(f"{self.database.path} is damaged (it lacks the search's options): restore it from a copy")
-        if self.finished:
-            SavedModel.load(self.path / "model")
-
-    def forget(self) -> None:
-        """After the settings have changed."""
-        vars(self).pop("settings", None)
+    @property
+    def model_folder(self) -> Path:
+        return self.path if self.spec.model_on_top else self.path / "model"
 
     @property
-    def front(self) -> list[Trial]:
-        """The trials within the limits that no other beats in every objective."""
-        return self.front_of(self.trials)
-
-    @property
-    def model(self) -> dict[str, Any] | None:
-        """Facts about the final model, once there is one."""
-        return self.database.fact("model")
-
-    @property
-    def manifest(self) -> Manifest | None:
-        """Of the data, once that has been read."""
-        if stored := self.database.fact("manifest"):
-            return Manifest.from_json(stored)
-        return (summary := self.database.fact("data")) and Manifest.from_summary(summary)
-
-    def front_of(self, trials: Sequence[Trial]) -> list[Trial]:
-        allowed = [trial for trial in trials if trial.state == "complete" and self.allows(trial)]
-        return [allowed[row] for row in front_rows([[t.values[name] for name in self.objectives] for t in allowed])]
-
-    def ranked(self, trials: Sequence[Trial]) -> list[Trial]:
-        """The complete trials by rising error, those within the limits first."""
-        complete = (trial for trial in trials if trial.state == "complete")
-        return sorted(complete, key=lambda trial: (not self.allows(trial), quality(trial.values, self.objectives)))
-
-    def allows(self, trial: Trial) -> bool:
-        return all(trial.values[measure] <= most for measure, most in map(Limit._make, self.settings["limits"]))
-
-    def worth_keeping(self, trials: Sequence[Trial]) -> set[int]:
-        ranked = self.ranked(trials)
-        kept = [*self.front_of(trials), *ranked[:KEPT_BEST], best_unflipped(ranked)]
-        return {trial.number for trial in kept if trial}
+    def checkpoint_folder(self) -> Path:
+        """Of the one trial that trains alone, while that is under way."""
+        return self.path / "checkpoint"
 
     def trial_folder(self, number: int) -> Path:
         return self.path / "trials" / str(number)
 
-    @property
-    def checkpoint_folder(self) -> Path:
-        """Of the final training, while that is under way."""
-        return self.path / "checkpoint"
+    def has_weights(self, trial: Trial) -> bool:
+        return (self.trial_folder(trial.number) / DESCRIPTION).exists()
 
     def keep_weights_of(self, numbers: set[int]) -> None:
         for folder in (self.path / "trials").glob("*"):
@@ -141,7 +147,7 @@ class Run:
 
     def _distant_writer(self) -> str | None:
         """Some network file systems lock only within a machine, so a writer also signs in the database."""
-        writer = self.database.fact("writer")
-        if writer and writer["host"] != socket.gethostname() and abs(time.time() - writer["at"]) < QUIET_SECONDS:
-            return writer["host"]
+        writer = self.facts.writer
+        if writer and writer.host != socket.gethostname() and abs(time.time() - writer.at) < QUIET_SECONDS:
+            return writer.host
         return None

@@ -1,84 +1,135 @@
-"""The last step of a search or a training: test the model once, and write it with its ONNX file."""
+"""The end of a run: test its best trial once, and write that as the run's model, with its ONNX file and the report."""
 
-import base64
-import io
+import shutil
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from archfront.data.dataset import Dataset
-from archfront.data.pictures import Pixels, preview
-from archfront.data.summary import gives_score, unscored_classes
+from archfront.data.pictures import Pixels
+from archfront.data.scratch import scratch_folder
+from archfront.errors import InputError, SearchError
 from archfront.model.saved import DESCRIPTION, SavedModel
-from archfront.model.scores import Score, score
-from archfront.searching.workshop import Workshop
-from archfront.workers.jobs import Predict
+from archfront.progress import Observer
+from archfront.runs.run import ONNX_FILE, Run
+from archfront.runs.trial import Trial
+from archfront.searching.staging import Workspace
+from archfront.searching.testing import tested
+from archfront.workers.jobs import JobFailed, Predict, Watch
+from archfront.workers.pool import Resources, WorkerPool, opened_pool
 
-ONNX_FILE = "model.onnx"
-SHOWN_MISTAKES = 24
-THUMBNAIL_SIDE = 128
+CHECKING = Watch(silence=600)
 
 
-def deliver(shop: Workshop, model: SavedModel, folder: Path, onnx_path: Path) -> dict[str, Any]:
-    """Returns the run's facts `model`, `test_predictions` and `mistakes`. An earlier model stays until the very end."""
-    shop.observer.phase("Testing and exporting the model")
-    dataset, graph = shop.dataset, model.graph
-    if not (folder / DESCRIPTION).exists():  # usable even if the test or the export should fail
-        model.save(folder)
-    with ThreadPoolExecutor(1) as importer:  # it takes a while, and so does the test
-        importer.submit(import_module, "archfront.model.export")
-        probabilities = shop.predicted(Predict(model, shop.stage_test()))
-    from archfront.model import export
+def best_trial(run: Run, observer: Observer) -> Trial:
+    ranking = run.ranking()
+    if best := next(filter(run.has_weights, ranking.ranked), None):
+        if not ranking.allows(best):
+            observer.remark("No trial met the limits, so the model is the one with the lowest error.")
+        return best
+    if ranking.ranked:
+        raise SearchError(f"{run.path / 'trials'} has no weights any more: restore it from a copy, or add --budget")
+    if not (reasons := Counter(trial.reason for trial in ranking.trials if trial.state == "failed")):
+        raise SearchError("no network could finish in the time left: give a larger --budget")
+    reason, count = reasons.most_common(1)[0]
+    failed = f"all {reasons.total()} trials failed, {count} with" if reasons.total() > 1 else "the training failed"
+    raise SearchError(f"{failed}: {reason}. `archfront show {run.path}` lists the trials")
 
-    rows = dataset.splits["test"]
-    truth = np.array([dataset.entries[row].label for row in rows], object)
-    guesses = np.array(model.classes, object)[probabilities.argmax(1)]
-    fresh, families = ~np.isin(rows, dataset.familiar), dataset.relatives.families[rows]
 
-    def scored(part: NDArray[np.bool_] | slice) -> Score:
-        return score(truth[part].tolist(), guesses[part].tolist(), families[part].tolist())
+def deliver(run: Run, trial: Trial, workspace: Workspace) -> None:
+    """An earlier model stays until the very end."""
+    if (earlier := run.model) and earlier["trial"] == trial.number and _has_files(run):
+        workspace.observer.remark(f"No new trial is shown to be better, so the model stays trial {trial.number}.")
+        return
+    workspace.observer.phase("Testing and exporting the model")
+    model, pool = SavedModel.load(run.trial_folder(trial.number)), workspace.pool
+    if not (run.model_folder / DESCRIPTION).exists():  # usable even if the test or the export should fail
+        model.save(run.model_folder)
+    try:
+        with ThreadPoolExecutor(1) as importer:  # it takes a while, and so does the test
+            importer.submit(import_module, "archfront.model.export")
+            job = Predict(model, workspace.stage_test())
+            scores, facts = tested(workspace.dataset, pool.alone(job, workspace.costs.prediction_watch(model.graph)))
+        model = described(model, trial, workspace.latency(model.graph, model.weights), scores)
+        _write(run, model, pool, workspace.dataset.images[workspace.scored[:64]])
+    except JobFailed as failure:
+        raise SearchError(f"testing the model failed: {failure}") from None
+    run.facts.update(model=model.about, **facts)
 
-    test = scored(fresh) if gives_score(dataset) else None
-    has_own_copies = not fresh.all() and "test" not in dataset.held_out
-    facts = model.about | {
-        "parameters": graph.parameters,
-        "macs": graph.macs,
-        "mirrored": graph.mirrored,
-        "latency": shop.latency(graph, model.weights),
-        "input": list(graph.image),
-        "test_accuracy": test and test["accuracy"],
-        "test": test,
-        "test_copies": len(dataset.familiar),
-        "test_without_copies": None if fresh.all() else test,
-        "test_with_copies": scored(slice(None)) if test and has_own_copies else None,
-        "unscored_classes": unscored_classes(dataset),
+
+def described(model: SavedModel, trial: Trial, latency: float, scores: dict[str, Any]) -> SavedModel:
+    graph = model.graph
+    origin = {
+        "trial": trial.number,
+        "role": trial.role,
+        "parents": trial.parents,
+        "retrained": trial.stage != "explore",
     }
-
-    def predict(images: Pixels) -> NDArray[np.float32]:
-        return shop.predicted(Predict(model, images, "cpu"))  # a GPU's fp32 convolutions round more than is allowed
-
-    export.export_onnx(model, onnx_path, predict, dataset.images[shop.scored[: export.CHECKED_IMAGES]])
-    replace(model, about=facts).save(folder)
-    names, confidence = [dataset.entries[row].name for row in rows], probabilities.max(1).astype(float).round(4)
-    predictions = list(zip(names, truth, guesses, confidence.tolist(), strict=True))
-    counted = np.flatnonzero(fresh) if test else rows[:0]
-    wrong = counted[truth[counted] != guesses[counted]]
-    worst = wrong[np.argsort(-confidence[wrong], kind="stable")][:SHOWN_MISTAKES]
-    mistakes = [
-        dict(zip(("name", "label", "predicted", "confidence"), predictions[at], strict=True))
-        | {"jpeg": _thumbnail(dataset, rows[at])}
-        for at in worst
-    ]
-    return {"model": facts, "test_predictions": [predictions[at] for at in counted], "mistakes": mistakes}
+    costs = {"parameters": graph.parameters, "macs": graph.macs, "mirrored": graph.mirrored, "latency": latency}
+    length = {"epochs": trial.epochs, "seconds": trial.values["time"], "input": list(graph.image)}
+    return replace(model, about=model.about | origin | costs | length | scores)
 
 
-def _thumbnail(dataset: Dataset, row: int) -> str:
-    picture = preview(dataset.images[row])
-    picture.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
-    picture.save(content := io.BytesIO(), "JPEG", quality=92, subsampling=0)
-    return base64.b64encode(content.getvalue()).decode()
+def finish(run: Run) -> None:
+    from archfront.report.page import REPORT_FILE, write_report  # slow to import, so not before the run exists
+
+    write_report(run, run.path / REPORT_FILE)
+    run.facts.update(finished=True)
+    shutil.rmtree(run.checkpoint_folder, ignore_errors=True)
+
+
+def is_whole(run: Run) -> bool:
+    """Whether all that a finished run delivers is there. A damaged model is refused: it may be all that is left."""
+    from archfront.report.page import REPORT_FILE
+
+    return _has_files(run) and (run.path / REPORT_FILE).exists()
+
+
+def restore(run: Run, observer: Observer) -> bool:
+    """Write a finished run's files again, without its data. False if the model's weights are gone."""
+    facts = run.model or {}
+    # In run format 1, a retrained model is no trial.
+    own = [run.trial_folder(facts["trial"])] if "role" in facts or facts.get("retrained") is False else []
+    if not (folder := next((each for each in [run.model_folder, *own] if (each / DESCRIPTION).exists()), None)):
+        return False
+    observer.phase("Writing the model's files")
+    with scratch_folder() as scratch, opened_pool(Resources("cpu", workers=1), scratch, observer.remark) as pool:
+        pool.settle(lambda worker: 1, {})
+        try:
+            _write(run, replace(SavedModel.load(folder), about=facts), pool)
+        except JobFailed as failure:
+            raise SearchError(f"exporting the model failed: {failure}") from None
+    finish(run)
+    return True
+
+
+def _has_files(run: Run) -> bool:
+    import onnx
+
+    if not (run.model_folder / DESCRIPTION).exists():
+        return False
+    try:
+        SavedModel.load(run.model_folder)
+    except InputError as error:
+        raise InputError(f"{error}, or remove its {DESCRIPTION} and `resume` writes it again") from None
+    try:
+        onnx.checker.check_model(run.path / ONNX_FILE)
+    except onnx.checker.ValidationError:
+        return False
+    return True
+
+
+def _write(run: Run, model: SavedModel, pool: WorkerPool, images: Pixels | None = None) -> None:
+    from archfront.model.export import export_onnx
+
+    def predict(pixels: Pixels) -> NDArray[np.float32]:
+        return pool.alone(
+            Predict(model, pixels, "cpu"), CHECKING
+        )  # a GPU's fp32 convolutions round more than is allowed
+
+    export_onnx(model, run.path / ONNX_FILE, predict, images)
+    model.save(run.model_folder)

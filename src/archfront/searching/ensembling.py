@@ -1,42 +1,83 @@
-"""The best trials of a run as one model, without retraining."""
+"""The best trials of a run as one more trial, in a new run, without retraining."""
 
+import math
+import shutil
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from archfront.errors import InputError
 from archfront.model.ensemble import combined, greedy_selection
+from archfront.model.export import latency_timer
 from archfront.model.saved import SavedModel
+from archfront.progress import Observer
+from archfront.runs import format_1
 from archfront.runs.folders import claimed
-from archfront.runs.measures import quality, validation_measures
+from archfront.runs.measures import quality_measure, validation_measures
 from archfront.runs.run import VALIDATION_FILE, Run
+from archfront.runs.spec import Plan
+from archfront.runs.trial import Trial
+from archfront.searching import delivery
+from archfront.searching.pipeline import carry_out
+from archfront.searching.results import keep
+from archfront.workers.pool import Resources
 
 
-def make_ensemble(run: Run, top: int, greedy: bool, out: Path | None) -> tuple[Path, dict[str, Any]]:
+def make_ensemble(source: Run, top: int, greedy: bool, out: Path | None, observer: Observer) -> Run:
     """The `top` best trials or, with `greedy`, those among them that do best together on the validation split."""
     if top < 1:
         raise InputError(f"--top must be above zero, not {top}")
-    trials = [trial for trial in run.ranked(run.trials) if run.trial_folder(trial.number).is_dir()][:top]
-    if not trials:
-        raise InputError(f"{run.path} has no complete trial with weights: run the search again")
-    targets = np.array(run.database.fact("validation_targets"))
+    trials = [trial if trial.ended else replace(trial, state="interrupted") for trial in source.trials]
+    ranking, validation = source.ranking(trials), source.facts.validation or format_1.validation_of(source.database)
+    members = [trial for trial in ranking.distinct if source.has_weights(trial) and trial.kind != "combine"][:top]
+    if not (members and validation):
+        raise InputError(f"{source.path} has no complete trial with weights: run the search again")
+    probabilities, quality = [_outputs(source, trial) for trial in members], quality_measure(source.objectives)
+
+    def cost(average: NDArray[np.float32]) -> tuple[float, float]:
+        values = validation_measures(average, np.array(validation.targets))
+        return values[quality], values["cross_entropy"]
+
+    chosen = greedy_selection(probabilities, cost, top) if greedy else range(len(members))
+    members, average = [members[index] for index in chosen], np.mean([probabilities[index] for index in chosen], axis=0)
+    model = combined([SavedModel.load(source.trial_folder(trial.number)) for trial in members])
+    scores, latency = (
+        validation.scores(average, quality == "balanced_error"),
+        latency_timer(model.graph, model.weights)(),
+    )
+    scores["values"] |= {"parameters": model.graph.parameters, "macs": model.graph.macs, "latency": latency}
+    scores["values"]["time"] = sum(trial.values["time"] for trial in members)
+    parents = [trial.number for trial in members]
+    trial = Trial(
+        len(trials), "complete", {}, **scores, kind="combine", role="requested", stage="final", parents=parents
+    )
+
+    spec = replace(source.spec, budget=math.inf, trials=None, device="auto", workers=None, model_on_top=True)
+    facts = {"setup": source.setup, "data": source.facts.data, "manifest": source.manifest, "steps": source.facts.steps}
+    with claimed(out, "ensemble") as folder:
+        shutil.copytree(source.path / "trials", folder / "trials")
+        model.save(folder)
+        run = Run.create(folder, trials, spec=spec, plan=Plan(done=True), validation=validation, seconds=0, **facts)
+        keep(run, trial, model, average)
+        run.database.set_trial(trial)
+        try:
+            spec.check_reachable(source.path)
+            carry_out(run, spec, Resources(workers=1), observer, resumed=True, undo=lambda: None)
+        except InputError as error:
+            observer.remark(f"The ensemble is not tested: {str(error).partition(': ')[0]}.")
+            run.facts.update(
+                model=delivery.described(model, trial, latency, {"test": None, "test_accuracy": None}).about
+            )
+            delivery.restore(run, observer)
+    return run
+
+
+def _outputs(run: Run, trial: Trial) -> NDArray[np.float32]:
+    """On the validation images. A refit has seen them, so its parent's stand in."""
+    path = run.trial_folder(trial.parents[0] if trial.sees_validation else trial.number) / VALIDATION_FILE
     try:
-        probabilities = [np.load(run.trial_folder(t.number) / VALIDATION_FILE, allow_pickle=False) for t in trials]
+        return np.load(path, allow_pickle=False)
     except (OSError, ValueError, EOFError) as error:
         raise InputError(f"the run {run.path} is damaged ({error}): restore it from a copy") from None
-
-    def cost(average: NDArray[np.float32]) -> tuple[float, ...]:
-        return quality(validation_measures(average, targets), run.objectives)
-
-    chosen = greedy_selection(probabilities, cost, top) if greedy else list(range(len(trials)))
-    with claimed(out, "ensemble") as folder:
-        model = combined([SavedModel.load(run.trial_folder(trials[index].number)) for index in chosen])
-        model.save(folder)
-    return folder, {
-        "trials": [trials[index].number for index in chosen],
-        "parameters": model.graph.parameters,
-        "validation_error": cost(np.mean([probabilities[index] for index in chosen], axis=0))[0],
-        "best_validation_error": cost(probabilities[0])[0],
-    }

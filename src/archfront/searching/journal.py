@@ -8,17 +8,18 @@ from contextlib import suppress
 from typing import Any
 
 from archfront.errors import InputError, SearchError
+from archfront.runs.facts import Writer
 from archfront.runs.run import Run
-from archfront.searching.clock import Clock
+from archfront.searching.budget import Clock
 
 INTERVAL_SECONDS = 1
 
 
 class Journal:
     def __init__(self, run: Run, clock: Clock) -> None:
-        self._database, self._clock = run.database, clock
-        self._phases = defaultdict(float, run.database.fact("phases") or {})
-        self._phase, self._since = "reading", run.database.fact("seconds") or 0
+        self._facts, self._clock = run.facts, clock
+        self._phases = defaultdict(float, run.facts.phases or {})
+        self._phase, self._since = "reading", run.facts.seconds or 0
         self._lock, self._closed = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._keep, daemon=True)
 
@@ -36,17 +37,14 @@ class Journal:
         self.write()
         self._phase = phase
 
-    def seconds_of(self, phase: str) -> float:
-        return self._phases[phase]
-
     def _keep(self) -> None:
         while not self._closed.wait(INTERVAL_SECONDS):
             with suppress(SearchError, InputError):  # the search's own next write reports it
-                self.write(writer={"host": socket.gethostname(), "at": time.time()})
+                self.write(writer=Writer(socket.gethostname(), time.time()))
 
     def write(self, **facts: Any) -> None:
         with self._lock:
             now = self._clock.elapsed
             self._phases[self._phase] += now - self._since
             self._since = now
-            self._database.set_facts(seconds=now, phases=self._phases, **facts)
+            self._facts.update(seconds=now, phases=self._phases, **facts)

@@ -1,7 +1,7 @@
 """Where a network and its data come from, for the commands that start from a run or a network file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,22 +12,21 @@ from archfront.data.request import Request
 from archfront.errors import InputError
 from archfront.networks.files import first_fault, read_network
 from archfront.runs.run import Run
-from archfront.searching.orders import check_reachable, stored_request
+from archfront.searching.candidates.baseline import FIRST_SIZE
 from archfront.searching.presets import check_config, check_names
-from archfront.searching.scaling import FIRST_SIZE
-from archfront.training.recipe import FLIP_AXES
+
+LENGTHS = "seconds", "epochs", "epoch_sp"  # a trial's own were only enough to judge it
+SUITED = "balance", "focus"  # the run chose them for its own data
 
 
 @dataclass(frozen=True)
 class Origin:
+    name: str
     family: str
     config: dict[str, Any]
     request: Request
-    trial: int | None = None
+    seed: int  # of the training. A run's own data keeps the seed of its splits.
     manifest: Manifest | None = None  # what the data must still be
-
-    def without_flips(self) -> "Origin":
-        return replace(self, config=self.config | dict.fromkeys(FLIP_AXES, False))
 
 
 def origin_of(source: str | Path, trial: int | None, data: Request) -> Origin:
@@ -35,20 +34,30 @@ def origin_of(source: str | Path, trial: int | None, data: Request) -> Origin:
     if not Path(source).is_dir():
         return _from_file(source, trial, data)
     run = Run(source)
-    trials = run.trials
-    if trial is None and not run.ranked(trials):
-        raise InputError(f"{source} has no complete trial: `archfront resume {source}` goes on with it")
-    if trial is not None and trial not in range(len(trials)):
-        raise InputError(f"{source} has no trial {trial}: `archfront show {source}` lists them")
-    chosen = run.ranked(trials)[0] if trial is None else trials[trial]
-    config = {name: value for name, value in (run.settings["fixed"] | chosen.config).items() if name != "seconds"}
+    family, config = run.setup.preset.family, _design_of(run, trial)
     if data.source is not None:
-        return Origin(run.settings["family"], _sized_for_other(config, data.image_size), data, chosen.number)
+        config = {name: value for name, value in config.items() if name not in SUITED}
+        return Origin(str(source), family, _sized_for_other(config, data.image_size), data, data.seed)
     if data != Request(None, seed=data.seed):
         raise InputError("options for reading the data need --data: without it, the data is read as the search read it")
-    facts = run.database.fact("data")
-    check_reachable(request := stored_request(facts["request"]), run.path)
-    return Origin(run.settings["family"], config, request, chosen.number, run.manifest)
+    run.spec.check_reachable(run.path)
+    return Origin(str(source), family, config, run.spec.request, data.seed, run.manifest)
+
+
+def _design_of(run: Run, number: int | None) -> dict[str, Any]:
+    """By default the delivered one. Of an ensemble, its first member's."""
+    trials, model = run.trials, run.model or {}
+    ranking = run.ranking(trials)
+    if number is None and not ranking.ranked:
+        raise InputError(f"{run.path} has no complete trial: `archfront resume {run.path}` goes on with it")
+    if number is not None and number not in range(len(trials)):
+        raise InputError(f"{run.path} has no trial {number}: `archfront show {run.path}` lists them")
+    trial = ranking.ranked[0] if number is None else trials[number]
+    while trial.kind == "combine":
+        trial = trials[trial.parents[0]]
+    config = run.setup.preset.fixed | (model.get("config", trial.config) if number is None else trial.config)
+    vetoed = [name for name in ranking.vetoed_flips(config) if name in run.setup.preset.parameters]
+    return {name: value for name, value in config.items() if name not in LENGTHS} | dict.fromkeys(vetoed, False)
 
 
 def _from_file(source: str | Path, trial: int | None, data: Request) -> Origin:
@@ -64,7 +73,7 @@ def _from_file(source: str | Path, trial: int | None, data: Request) -> Origin:
         check_config(file.family, config)
     except ValueError as error:
         raise InputError(f"{source}: {first_fault(error) if isinstance(error, ValidationError) else error}") from None
-    return Origin(file.family, _sized_for_other(config, data.image_size), data)
+    return Origin(str(source), file.family, _sized_for_other(config, data.image_size), data, data.seed)
 
 
 def _sized_for_other(config: dict[str, Any], asked: Sequence[int] | None) -> dict[str, Any]:

@@ -5,19 +5,21 @@ import json
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, TypeAdapter, ValidationError, create_model
 
 from archfront.data.request import VALIDATION_IMAGES
 from archfront.errors import InputError
 from archfront.networks.families import FAMILIES, FamilyName
 from archfront.networks.files import first_fault, named_file, shipped
-from archfront.optimize import Choice, Integer, Real
+from archfront.optimize import Choice, Integer, Real, Tuning
+from archfront.optimize.optimizer import METHODS
 from archfront.optimize.parameters import Parameter
 from archfront.runs.measures import measure_named
+from archfront.runs.spec import Preset
 from archfront.training.recipe import ALIASES, FIELDS, Recipe, recipe_settings
 
 SPACES = Path(__file__).parent / "spaces"
@@ -35,73 +37,27 @@ class Range(Strict):
     log: bool = False
 
 
-class Tuning(Strict):
-    method: Literal["sms-ego", "ego", "random"] = "sms-ego"
-    initial: PositiveInt | None = None
-    surrogate: Literal["gaussian", "forest"] = "gaussian"
-    trees: int = Field(default=10, ge=2, le=10_000)
-    evaluations_per_parameter: PositiveInt | None = None
-    epsilon_dominance: bool = False
-    log_objectives: bool = False
+_TUNING: dict[str, Any] = {field.name: (field.type, field.default) for field in fields(Tuning)}
+_TUNING["method"] = Literal[METHODS], METHODS[0]
+OptimizerTable = create_model("OptimizerTable", __base__=Strict, **_TUNING)
 
 
 class PresetFile(Strict):
     about: str = ""
     family: FamilyName | None = None  # without one, the preset tunes a network that is given
-    objectives: list[str] = Field(["error", "time"], min_length=1)
+    objectives: list[str] = Field(default=["error", "time"], min_length=1)
     trials: PositiveInt | None = None
     validation_images: PositiveInt = VALIDATION_IMAGES
-    optimizer: Tuning = Tuning()
+    optimizer: dict[str, Any] = {}
     fixed: dict[str, Any] = {}
     parameters: dict[str, Any] = {}
 
-
-@dataclass(frozen=True)
-class Preset:
-    name: str
-    file: PresetFile
-    family: str
-    fixed: dict[str, Any]
-    parameters: dict[str, Parameter]
-
-    def fixing(self, **values: Any) -> "Preset":
-        gone = values.keys() | {alias for alias, name in ALIASES.items() if name in values}
-        parameters = {name: parameter for name, parameter in self.parameters.items() if name not in gone}
-        return Preset(self.name, self.file, self.family, self.fixed | values, parameters)
-
-    def searching(self, **parameters: Parameter) -> "Preset":
-        fixed = {name: value for name, value in self.fixed.items() if name not in parameters}
-        return Preset(self.name, self.file, self.family, fixed, self.parameters | parameters)
-
-    def to_json(self) -> dict[str, Any]:
-        parameters = {
-            name: {"kind": type(p).__name__} | {key: value for key, value in vars(p).items() if key != "when"}
-            for name, p in self.parameters.items()
-        }
-        file = self.file.model_dump(exclude={"fixed", "parameters"})
-        return vars(self) | {"file": file, "parameters": parameters}
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Preset":
-        kinds = {kind.__name__: kind for kind in (Choice, Integer, Real)}
-        parameters = {
-            name: kinds[fields["kind"]](**{key: value for key, value in fields.items() if key != "kind"})
-            for name, fields in stored["parameters"].items()
-        }
-        return cls(stored["name"], PresetFile(**stored["file"]), stored["family"], stored["fixed"], parameters)
-
     @property
-    def epochs(self) -> float | None:
-        """The most epochs that a trial gets, or None where the plan sets its length in seconds."""
-        for name in ("epochs", "epoch_sp"):
-            if parameter := self.parameters.get(name):
-                return max(parameter.options) if isinstance(parameter, Choice) else parameter.high
-            if name in self.fixed:
-                return self.fixed[name]
-        return None
+    def method(self) -> str:
+        return self.optimizer.get("method", METHODS[0])
 
 
-def load_preset(name: str | Path, network: tuple[str, Mapping[str, Any]] | None = None) -> Preset:
+def load_preset(name: str | Path, network: tuple[str, Mapping[str, Any]] | None = None) -> tuple[Preset, PresetFile]:
     """`network` is the family and configuration of the network that a preset without a family tunes."""
     try:
         file = PresetFile.model_validate(_content(name))
@@ -112,7 +68,8 @@ def load_preset(name: str | Path, network: tuple[str, Mapping[str, Any]] | None 
         for section in ("fixed", "parameters"):
             check_names(family, section, getattr(file, section))
         parameters = {key: _parameter(key, written) for key, written in file.parameters.items()}
-        preset = Preset(str(name), file, family, dict(inherited), {}).fixing(**file.fixed).searching(**parameters)
+        preset = Preset(str(name), family, dict(inherited), {}, _tuning(file.optimizer))
+        preset = preset.fixing(**file.fixed).searching(**parameters)
         if not parameters:
             raise ValueError("parameters: there is nothing to search")
         if family != "auto" and preset.epochs is None:
@@ -123,11 +80,11 @@ def load_preset(name: str | Path, network: tuple[str, Mapping[str, Any]] | None 
         raise InputError(f"{name}: {first_fault(error)}") from None
     except (ValueError, RecursionError) as error:
         raise InputError(str(error) if str(name) in str(error) else f"{name}: {error}") from None
-    return preset
+    return preset, file
 
 
 def check_names(family: str, section: str, settings: Mapping[str, Any]) -> None:
-    known = {*FAMILIES[family].settings.model_fields, *FIELDS, *ALIASES, "image_size"} - {"seconds"}
+    known = {*FAMILIES[family].settings.model_fields, *FIELDS, *ALIASES, "image_size", "mirror_average"} - {"seconds"}
     for key in settings.keys() - known:
         close = "".join(f". Did you mean {match}?" for match in difflib.get_close_matches(key, known, 1))
         raise ValueError(f"{section}.{key}: the family {family} has no such setting{close}")
@@ -160,6 +117,13 @@ def _content(name: str | Path) -> dict[str, Any]:
         kept = {key: value for key, value in base.get(section, {}).items() if section == "optimizer" or key not in own}
         content[section] = kept | content.get(section, {})
     return base | content
+
+
+def _tuning(table: dict[str, Any]) -> Tuning:
+    try:
+        return Tuning(**OptimizerTable.model_validate(table).model_dump(exclude={"method"}))
+    except ValueError as error:
+        raise ValueError(f"optimizer.{first_fault(error) if isinstance(error, ValidationError) else error}") from None
 
 
 def _written_out(key: str) -> list[str]:

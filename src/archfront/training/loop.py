@@ -66,12 +66,13 @@ def train(
     memo: Memo | None = None,
     clock: Callable[[], float] = time.monotonic,
     start: Checkpoint | None = None,
+    validate_curve: bool = False,
 ) -> Outcome:
     """Train until the recipe's epochs or seconds are spent. The schedule follows whichever runs out first.
 
     With `give_up`, a training that stays at chance ends early. `on_point` sees each point of the learning curve,
-    and with it the network is validated at each. `on_step` is offered a checkpoint after every update. From a
-    `start`, the recipe's seconds are those that remain, and the rest of the schedule is fitted into them.
+    and with `validate_curve` each has its validation error. `on_step` is offered a checkpoint after every update. From
+    a `start`, the recipe's seconds are those that remain, and the rest of the schedule is fitted into them.
     """
     called = clock()
     torch.manual_seed(seed + (len(start.curve) if start else 0))
@@ -79,9 +80,10 @@ def train(
     dtype = compute_type(device)
     network = Network(graph).to(device)
     initialize(network, recipe.initialization, training.images, memo)
+    optimizers = Optimizers(network, recipe)
     if start:
         network.load_weights(start.weights)
-    optimizers = Optimizers(network, recipe)
+        optimizers.load_state(start.optimizer)
     validator = validation and Validator(network, validation, recipe, dtype)
     size = max(2, min(recipe.batch_size, count))  # batch normalisation needs two
     planned = math.ceil(recipe.epochs * count / size) if recipe.epochs else math.inf
@@ -94,7 +96,7 @@ def train(
 
     def checkpoint() -> Checkpoint:
         now = CurvePoint(earlier.seconds + clock() - began, epoch, float(losses) / (steps - noted), None)
-        return Checkpoint(network.weights(), [*curve, now], min(progress, 0.999))
+        return Checkpoint(network.weights(), [*curve, now], min(progress, 0.999), optimizers.state())
 
     sampler, calmed = Sampler(training.targets, recipe), recipe.only_flipping()
     network.train()
@@ -122,7 +124,7 @@ def train(
         mean_loss, stopped = float(losses) / (steps - noted), clock()
         if not math.isfinite(mean_loss):
             raise Diverged(f"the loss is {mean_loss} after {epoch:.3g} epochs")
-        error = validator.error(epoch, candidate) if validator and (candidate or on_point) else None
+        error = validator.error(epoch, candidate) if validator and (candidate or validate_curve) else None
         spent = earlier.seconds + (clock() if recipe.keep_best else stopped) - began
         curve.append(CurvePoint(spent, epoch, mean_loss, error))
         if on_point:

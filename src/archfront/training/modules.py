@@ -130,6 +130,10 @@ class Stateless(nn.Module):
                 return sum((weight * other for weight, other in zip(weights[1:], others, strict=True)), weights[0] * x)
             case layers.Shake():
                 return sum(others, x) / (1 + len(others))
+            case layers.Mirror():
+                return x if self.training else torch.cat([x, x.flip(3)])
+            case layers.Unmirror():
+                return x if self.training else x.unflatten(0, (2, -1)).mean(0)
             case layers.Vote():
                 return torch.stack([x, *others]).log_softmax(2).logsumexp(0)
             case layers.Features(by="mean"):

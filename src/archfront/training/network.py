@@ -25,10 +25,7 @@ class Network(nn.Module):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, images: Tensor) -> Tensor:
-        last = len(self.nodes) - 1
-        if self.graph.mirrored and not self.training:
-            return (self.value(last, images) + self.value(last, images.flip(3))) / 2
-        return self.value(last, images)
+        return self.value(len(self.nodes) - 1, images)
 
     def value(self, last: int, images: Tensor) -> Tensor:
         """Of node `last`."""

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn, optim
 
+from archfront.training.outcome import Weights
 from archfront.training.recipe import Recipe
 
 KERAS_EPSILON = 1e-7
@@ -34,13 +35,13 @@ class Muon(optim.Optimizer):
             updates = [self._update(weight, group["momentum"]) for weight in group["params"]]
             for weight, update, factor in zip(group["params"], updates, orthogonalisers(updates), strict=True):
                 weight.div_(torch.linalg.vector_norm(weight))
-                self.state[weight]["matrix"].addmm_(factor, update, beta=len(weight) ** 0.5, alpha=-group["lr"])
+                _wide(weight).addmm_(factor, update, beta=len(weight) ** 0.5, alpha=-group["lr"])
 
     def _update(self, weight: Tensor, momentum: float) -> Tensor:
         assert weight.grad is not None
         gradient = _wide(weight.grad)
         if not (state := self.state[weight]):
-            state.update(matrix=_wide(weight), velocity=torch.zeros_like(gradient))
+            state["velocity"] = torch.zeros_like(gradient)
         velocity = torch.add(gradient, state["velocity"], alpha=momentum, out=state["velocity"])
         return gradient.add_(velocity, alpha=momentum)
 
@@ -108,6 +109,23 @@ class Optimizers:
                 group["lr"] = rate * group.get("share", 1)
             optimizer.step()
             optimizer.zero_grad()
+
+    def state(self) -> Weights:
+        return {
+            f"{index}.{weight}.{name}": tensor.cpu().numpy().copy(order="C")
+            for index, optimizer in enumerate(self._all)
+            for weight, moments in optimizer.state_dict()["state"].items()
+            for name, tensor in moments.items()
+        }
+
+    def load_state(self, state: Weights) -> None:
+        """An empty one leaves the moments to form anew."""
+        loaded = [optimizer.state_dict() for optimizer in self._all]
+        for key, array in state.items():
+            index, weight, name = key.split(".")
+            loaded[int(index)]["state"].setdefault(int(weight), {})[name] = torch.tensor(array)
+        for optimizer, each in zip(self._all, loaded, strict=True):
+            optimizer.load_state_dict(each)
 
 
 def _published(weights: list[nn.Parameter], recipe: Recipe) -> optim.Optimizer:

@@ -1,6 +1,6 @@
 """What a training gives back. Plain data, so that a process without torch can take it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,9 +36,10 @@ class Trained:
 
 @dataclass(frozen=True)
 class Checkpoint(Trained):
-    """Enough to go on from. The optimiser's moments are not kept: they form again within a few steps."""
+    """Enough to go on from."""
 
     progress: float  # of the schedule, from 0 to 1
+    optimizer: Weights = field(default_factory=dict)  # its state
 
 
 @dataclass(frozen=True)
@@ -47,3 +48,5 @@ class Outcome(Trained):
     step_seconds: float  # the mean, without set-up and validation
     validation: NDArray[np.float32] | None  # probabilities under `weights`
     note: str | None = None  # why it ended early
+    # By the axes that were flipped, the classes that it gives the first validation images.
+    flipped: dict[tuple[int, ...], NDArray[np.intp]] = field(default_factory=dict)

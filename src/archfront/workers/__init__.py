@@ -1,1 +1,1 @@
-"""Worker processes, on this machine or on a cluster, and the jobs that they do."""
+"""Processes that train and predict, on this machine or on a Dask cluster, behind one pool."""

@@ -2,7 +2,6 @@
 
 import math
 import os
-import time
 import timeit
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,10 +13,10 @@ import numpy as np
 import torch
 
 from archfront.data.pictures import resized
+from archfront.model.design import Design
 from archfront.model.model import Model
 from archfront.networks.graph import Graph
 from archfront.networks.layers import Conv, Dense, Features, Shape
-from archfront.searching.designs import Design
 from archfront.training.devices import compute_type, device_name, find_devices, free_memory
 from archfront.training.initialization import Memo
 from archfront.training.loop import Samples, train
@@ -38,8 +37,10 @@ from archfront.workers.jobs import (
     TimePrediction,
     Train,
 )
+from archfront.workers.pauses import PausingClock
 
 TIMED_MACS = 1e10  # of predictions: a fraction of a second
+FLIPPED_IMAGES = 2000
 
 
 def warm_up() -> None:
@@ -103,26 +104,44 @@ def _samples(shape: Shape, device: str) -> tuple[Samples, Memo]:
 
 
 def _train(job: Train, device: str, send: Callable[[Any], None]) -> Outcome:
-    received = checkpointed = heard = time.monotonic()
+    clock = PausingClock(Path())
+    received = checkpointed = heard = clock()
     graph, recipe = job.design
-    (training, memo), validation = _samples(graph.image, device), None
-    if job.validate:
-        end = job.data.training
-        validation = Samples(*(part[end : end + job.data.scored] for part in training))
-        training = Samples(*(part[:end] for part in training))
+    (known, memo), end = _samples(graph.image, device), job.data.training
+    validation = Samples(*(part[end : end + job.data.scored] for part in known))
+    training = known if job.sees_validation else Samples(*(part[:end] for part in known))
     allowed = (recipe.seconds or math.inf) - (job.start.seconds if job.start else 0)
-    seconds = max(min(allowed, job.within - (time.monotonic() - received)), min(recipe.seconds or 0.1, 0.1))
+    seconds = max(min(allowed, job.within - (clock() - received)), min(recipe.seconds or 0.1, 0.1))
 
     def stepped(checkpoint: Callable[[], Checkpoint]) -> None:
         nonlocal checkpointed, heard
-        if (now := time.monotonic()) - heard >= 1:
+        if (now := clock()) - heard >= 1:
             send(None)
             heard = now
         if now - checkpointed >= job.checkpoint_seconds:
             taken = checkpoint()
             if all(np.isfinite(array).all() for array in taken.weights.values()):  # or the last good one stays
                 send(taken)
-            checkpointed = time.monotonic()
+            checkpointed = clock()
 
-    recipe, on_point = replace(recipe, seconds=seconds if seconds < math.inf else None), send if job.watched else None
-    return train(graph, recipe, training, validation, job.seed, job.give_up, on_point, stepped, memo, start=job.start)
+    recipe = replace(recipe, seconds=seconds if seconds < math.inf else None)
+    outcome = train(
+        graph,
+        recipe,
+        training,
+        validation,
+        job.seed,
+        job.give_up,
+        send,
+        stepped,
+        memo,
+        clock,
+        job.start,
+        job.validate_curve,
+    )
+    if not job.flips:
+        return outcome
+    network, images = Network(graph).to(device), validation.images[:FLIPPED_IMAGES]
+    network.load_weights(outcome.weights)
+    guesses = (network.probabilities(images.flip(axes), compute_type(images.device)).argmax(1) for axes in job.flips)
+    return replace(outcome, flipped={axes: each.cpu().numpy() for axes, each in zip(job.flips, guesses, strict=True)})

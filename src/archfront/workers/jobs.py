@@ -4,13 +4,14 @@ Files are named relative to the worker's folder, so that one job runs on any mac
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from archfront.data.pictures import Pixels
+from archfront.model.design import Design
 from archfront.model.saved import SavedModel
 from archfront.networks.graph import Graph
-from archfront.searching.designs import Design
 from archfront.training.outcome import Checkpoint
 
 IMAGES_FILE, TARGETS_FILE, TEST_FILE = "images.npy", "targets.npy", "test.npy"
@@ -85,15 +86,16 @@ class TimePrediction:
 
 @dataclass(frozen=True)
 class Train:
-    """Gives an `Outcome`. With `watched`, it sends each point of the curve on the way."""
+    """Gives an `Outcome`, and sends each point of the curve on the way."""
 
     design: Design
     data: Staged
     seed: int
     within: float  # seconds from now, preparing the data included
-    validate: bool = True  # otherwise the validation images are trained on
+    sees_validation: bool = False  # the validation images are trained on as well
     give_up: bool = False
-    watched: bool = False
+    validate_curve: bool = False
+    flips: Sequence[tuple[int, ...]] = ()  # axes, for `Outcome.flipped`
     checkpoint_seconds: float = math.inf  # how often it sends a `Checkpoint`
     start: Checkpoint | None = None
 

@@ -12,6 +12,7 @@ import psutil
 from archfront.errors import InputError, SearchError
 from archfront.workers.jobs import TIMING, Died, FindDevices, Job, JobFailed, Probe, Watch
 from archfront.workers.memory import available_memory
+from archfront.workers.pauses import PausingClock
 from archfront.workers.process import OnNote, WorkerProcess
 
 MAX_CPU_WORKERS = 8
@@ -39,6 +40,7 @@ class Seat(NamedTuple):
     memory: float  # bytes that a training may be planned to need
     bfloat16: bool
     lone_speedup: float  # when it gets the machine to itself
+    lone_memory: float
 
 
 class Host(Protocol):
@@ -106,7 +108,7 @@ class Machine:
                 )
             else:
                 kind, speedup = f"{name}, {sharing} workers", 1
-            self.seats[number] = Seat(device, kind, threads, memory / sharing, bfloat16, speedup)
+            self.seats[number] = Seat(device, kind, threads, memory / sharing, bfloat16, speedup, memory)
 
     def submit(self, number: int, job: Job, watch: Watch, on_note: OnNote) -> Future[Any]:
         seat = self.seats[number]
@@ -127,7 +129,8 @@ class Machine:
                 with suppress(psutil.NoSuchProcess):
                     held.append(psutil.Process(process.pid))
                     held[-1].suspend()
-            yield
+            with PausingClock(self._folder).stopped():
+                yield
         finally:
             for each in held:
                 with suppress(psutil.NoSuchProcess):

@@ -5,7 +5,6 @@ import pickle
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -16,6 +15,7 @@ import psutil
 
 from archfront.data.limits import gibibytes
 from archfront.workers.jobs import Died, Job, JobFailed, Watch
+from archfront.workers.pauses import PausingClock
 
 ENVIRONMENT = {
     # glibc would hand freed activations back to the kernel after every step, and fault them in again at the next.
@@ -36,6 +36,7 @@ class WorkerProcess:
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._lock, self._closed = folder, threading.Lock(), False
+        self._clock = PausingClock(folder)
         # Linux ties a child's death signal to the thread that started it, so that is always this lasting one.
         self._thread = ThreadPoolExecutor(1)
         self._process = self._thread.submit(self._started).result()
@@ -62,7 +63,7 @@ class WorkerProcess:
                 self._process = self._started()
         process = self._process
         assert process.stdin and process.stdout
-        watchdog, fit_for_more = _Watchdog(process, ceiling), False
+        watchdog, fit_for_more = _Watchdog(process, ceiling, self._clock), False
         try:
             with suppress(BrokenPipeError):  # the answer's end of file reports it
                 pickle.dump(pickle.dumps((job, device, threads)), process.stdin)
@@ -73,7 +74,7 @@ class WorkerProcess:
             while kind == "note":
                 if on_note and content is not None:
                     on_note(content)
-                watchdog.heard = time.monotonic()
+                watchdog.heard = self._clock()
                 kind, content = pickle.load(process.stdout)
             # After some errors a CUDA context refuses all further work.
             fit_for_more = kind != "failure" or device == "cpu" or JobFailed(content).diverged
@@ -104,21 +105,21 @@ class WorkerProcess:
 class _Watchdog:
     """Kills a process that hangs or outgrows its memory."""
 
-    def __init__(self, process: subprocess.Popen[bytes], ceiling: float) -> None:
-        self.done = threading.Event()
+    def __init__(self, process: subprocess.Popen[bytes], ceiling: float, clock: PausingClock) -> None:
+        self.done, self._clock = threading.Event(), clock
         self.verdict: JobFailed | None = None
         self.begin(STARTING)
         threading.Thread(target=self._guard, args=(process, ceiling), daemon=True).start()
 
     def begin(self, watch: Watch) -> None:
-        self._began = self.heard = time.monotonic()
+        self._began = self.heard = self._clock()
         self._watch = watch
 
     def _guard(self, process: subprocess.Popen[bytes], ceiling: float) -> None:
         with suppress(psutil.Error):
             watched = psutil.Process(process.pid)
             while not self.verdict and not self.done.wait(CHECK_SECONDS):
-                memory, now = watched.memory_info(), time.monotonic()
+                memory, now = watched.memory_info(), self._clock()
                 if memory.rss - getattr(memory, "shared", 0) > ceiling:  # mapped files can be dropped, so do not count
                     self.verdict = JobFailed(f"out of memory: it passed this worker's {gibibytes(ceiling)}")
                 elif now - self._began > self._watch.seconds or now - self.heard > self._watch.silence:

@@ -36,7 +36,7 @@ _sessions: dict[str, "Session"] = {}  # they must outlast the calls
 
 class Owner(NamedTuple):
     run: str
-    sitting: str
+    command: str  # each `resume` is another
 
 
 async def archfront_call(request: bytes, dask_worker: Any) -> bytes:

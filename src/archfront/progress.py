@@ -1,0 +1,135 @@
+"""Progress on standard error: a live display on a terminal, and plain lines anywhere else."""
+
+import math
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.text import Text
+
+from archfront.errors import SearchError
+from archfront.runs.run import Run
+from archfront.runs.tables import trial_line, trial_table
+from archfront.runs.trial import Trial
+from archfront.training.outcome import CurvePoint
+
+SHOWN_FRONT = 12
+
+
+class Observer:
+    """This one stays silent."""
+
+    def began(self, time_left: Callable[[], float]) -> None:
+        pass
+
+    def phase(self, name: str) -> None:
+        pass
+
+    def read(self, done: int, total: int) -> None:
+        pass
+
+    def opened(self, run: Run) -> None:
+        pass
+
+    def remark(self, text: str) -> None:
+        pass
+
+    def tried(self, trial: Trial, done: int, front: Sequence[Trial], objectives: Sequence[str]) -> None:
+        pass
+
+    def learned(self, point: CurvePoint) -> None:
+        pass
+
+
+class Display(Observer):
+    def __init__(self, console: Console) -> None:
+        self.run: Run | None = None
+        self._console, self._live = console, console.is_terminal or console.is_jupyter
+        self._time_left: Callable[[], float] = lambda: math.inf
+        self._phase = self._detail = self._front = ""
+        self._reading: tuple[int, int] | None = None
+
+    def began(self, time_left: Callable[[], float]) -> None:
+        self._time_left = time_left
+
+    def phase(self, name: str) -> None:
+        self._phase, self._reading = name, None
+        self._update("")
+
+    def read(self, done: int, total: int) -> None:
+        self._reading, self._detail = (done, total), f"{done / total:.0%}"
+
+    def opened(self, run: Run) -> None:
+        self.run = run
+
+    def remark(self, text: str) -> None:
+        self._console.print(Text(text), soft_wrap=True)
+
+    def tried(self, trial: Trial, done: int, front: Sequence[Trial], objectives: Sequence[str]) -> None:
+        self._front = "Front so far:\n" + trial_table(front[:SHOWN_FRONT], objectives) if front else ""
+        numbers = " ".join(str(trial.number) for trial in front) or "empty"
+        self._update(f"{done} done, {trial_line(trial, objectives)}" + ("" if self._live else f"; front {numbers}"))
+
+    def learned(self, point: CurvePoint) -> None:
+        error = "" if point.validation_error is None else f", validation error {point.validation_error:.2%}"
+        self._update(f"epoch {point.epochs:.3g}, training loss {point.loss:.3f}{error}")
+
+    def __rich__(self) -> RenderableType:
+        parts: list[RenderableType] = [Text(self._headline(), style="bold")]
+        if reading := self._reading:
+            parts.append(ProgressBar(total=reading[1], completed=reading[0], width=40))
+        return Group(*parts, Text(self._front))
+
+    def _update(self, detail: str) -> None:
+        self._detail = detail
+        if not self._live:
+            self.remark(self._headline())
+
+    def _headline(self) -> str:
+        left = self._time_left()
+        clock = f"[{timedelta(seconds=round(max(left, 0)))} left] " if left < 1e9 else ""
+        return clock + ": ".join(filter(None, [self._phase, self._detail]))
+
+
+@contextmanager
+def displayed(show: bool = True, cluster: Any = None) -> Iterator[Observer]:
+    if not show:
+        yield Observer()
+        return
+    console = Console(stderr=True)
+    display = Display(console)
+    try:
+        with Live(
+            display,
+            console=console,
+            transient=True,
+            auto_refresh=display._live,
+            refresh_per_second=2,
+            redirect_stdout=False,
+        ):
+            yield display
+    except KeyboardInterrupt:
+        display.remark("\n".join(["Stopped.", *_front_lines(display.run), *_way_on(display.run, cluster)]))
+        raise
+    except (OSError, SearchError) as error:
+        for line in _way_on(display.run, cluster):
+            error.add_note(line)
+        raise
+
+
+def _front_lines(run: Run | None) -> list[str]:
+    if run and run.database.path.exists() and (front := run.front):
+        return ["Front so far:", trial_table(front, run.objectives)]
+    return []
+
+
+def _way_on(run: Run | None, cluster: Any) -> list[str]:
+    if not (run and run.database.path.exists()):
+        return []
+    command = ["archfront", "resume", str(run.path), *(["--cluster", cluster] if isinstance(cluster, str) else [])]
+    return [f"Nothing that was finished is lost. To go on: {shlex.join(command)}"]

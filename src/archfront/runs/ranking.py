@@ -1,0 +1,100 @@
+"""Which trials are on the front, and which is the best."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import Any
+
+from archfront.optimize.fronts import front_rows
+from archfront.runs.measures import Limit
+from archfront.runs.trial import BOTH_FLIPS, Trial, Verdict
+from archfront.runs.validation import z_score
+from archfront.training.recipe import FLIP_AXES
+
+CLEAR_Z = 1.5  # from here on, two errors are told apart
+KEPT_BEST = 10
+
+
+@dataclass(frozen=True)
+class Ranking:
+    trials: Sequence[Trial]
+    objectives: Sequence[str]
+    quality: str  # the measure that says how good a trial is, rather than what it costs
+    limits: Sequence[Limit] = ()
+    maximised: frozenset[str] = frozenset()
+
+    @cached_property
+    def complete(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.state == "complete"]
+
+    @cached_property
+    def ranked(self) -> list[Trial]:
+        """The best trial, then the other complete ones by rising error, those that are allowed first."""
+
+        def rank(trial: Trial) -> tuple[bool, float, float, bool]:
+            return (
+                not self.allows(trial),
+                self.cost(trial, self.quality),
+                fmean(trial.losses),
+                not trial.sees_validation,
+            )
+
+        ordered = sorted(self.complete, key=rank)
+        best = ordered and self._best_of([t for t in ordered if self.allows(t) == self.allows(ordered[0])])
+        return sorted(ordered, key=lambda trial: trial is not best)
+
+    @cached_property
+    def distinct(self) -> list[Trial]:
+        """As `ranked`, less the trials that a refit stands for."""
+        refitted = {trial.parents[0] for trial in self.complete if trial.role == "refit"}
+        return [trial for trial in self.ranked if trial.number not in refitted and trial.role != "unvalidated"]
+
+    @cached_property
+    def front(self) -> list[Trial]:
+        """The allowed trials that no other beats in every objective, and the best if its loss has put it first."""
+        allowed = sorted(filter(self.allows, self.distinct), key=lambda trial: trial.number)
+        costs = [[self.cost(trial, name) for name in self.objectives] for trial in allowed]
+        best = [row for row, trial in enumerate(allowed) if trial is self.ranked[0] and trial.fold_losses]
+        return [allowed[row] for row in sorted({*front_rows(costs), *best}, key=lambda row: (costs[row], row))]
+
+    @cached_property
+    def worth_keeping(self) -> set[int]:
+        """The trials whose weights stay. More training goes on from a refit's parent, which can still be validated."""
+        never_compared = (trial for trial in self.complete if trial.role == "unvalidated")
+        kept = [*self.front, *self.ranked[:1], *self.distinct[:KEPT_BEST], *never_compared]
+        return {number for trial in kept for number in (trial.number, *trial.parents[: trial.role == "refit"])}
+
+    @cached_property
+    def mirrors(self) -> dict[str, Verdict]:
+        """What flips do, as the best of the trials that were shown flipped images has it."""
+        witnesses = [trial for trial in self.complete if trial.mirrors]
+        return min(witnesses, key=lambda trial: fmean(trial.losses)).mirrors if witnesses else {}
+
+    def vetoed_flips(self, config: Mapping[str, Any]) -> list[str]:
+        """The flips in `config` that would turn one class into another."""
+        used = [name for name in FLIP_AXES if config.get(name)]
+        vetoed = [name for name in used if self.mirrors.get(name) == "swaps"]
+        half_turn = len(used) == len(FLIP_AXES) and self.mirrors.get(BOTH_FLIPS) == "swaps"  # as of a 6 and a 9
+        return vetoed or used[-1:] * half_turn
+
+    def allows(self, trial: Trial) -> bool:
+        within = all(trial.values[measure] <= most for measure, most in self.limits)
+        return within and not self.vetoed_flips(trial.config)
+
+    def cost(self, trial: Trial, measure: str) -> float:
+        return -trial.values[measure] if measure in self.maximised else trial.values[measure]
+
+    def _best_of(self, ordered: list[Trial]) -> Trial:
+        if self.complete[-1].role == "requested":
+            return self.complete[-1]
+        if unvalidated := [trial for trial in ordered if trial.role == "unvalidated"]:  # only its time speaks for it
+            least = max(trial.values["time"] for trial in unvalidated) / 2
+            ordered = [trial for trial in ordered if trial.stage != "explore" and trial.values["time"] >= least]
+        lowest = ordered[0]
+        rivals = [
+            trial
+            for trial in ordered[1:]
+            if lowest.fold_errors and trial.fold_errors and z_score(lowest.fold_errors, trial.fold_errors) < CLEAR_Z
+        ]
+        return min([lowest, *rivals], key=lambda trial: fmean(trial.losses))

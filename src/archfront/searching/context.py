@@ -1,0 +1,112 @@
+"""What schedulers and candidates decide on, beside the trials. They only read it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from archfront.errors import InputError
+from archfront.model.design import Design, Task
+from archfront.networks.families import FAMILIES
+from archfront.networks.layers import Shape
+from archfront.optimize import Config, Space
+from archfront.optimize.repair import repaired
+from archfront.runs.measures import Limit, quality_measure
+from archfront.runs.ranking import Ranking
+from archfront.runs.spec import SearchSpec, Setup
+from archfront.runs.trial import Trial
+from archfront.searching.candidates.baseline import FIRST_SIZE, baseline_config, widths
+from archfront.searching.costs.constraints import Constraints
+from archfront.searching.costs.model import CostModel
+from archfront.searching.costs.step_time import REMEMBERED
+
+if TYPE_CHECKING:
+    from archfront.searching.staging import Workspace
+
+
+@dataclass(frozen=True)
+class Context:
+    spec: SearchSpec
+    setup: Setup
+    stored: Shape
+    classes: int
+    validation_share: float  # of the images that a model may learn from
+    workers: int
+    costs: CostModel
+    constraints: Constraints
+
+    @classmethod
+    def of(cls, spec: SearchSpec, setup: Setup, workspace: "Workspace", trials: Sequence[Trial]) -> "Context":
+        """The cost model learns from the earlier trials here, as it did while they ran."""
+        data, pool = workspace.dataset, workspace.pool
+        limits = [Limit(name, most / pool.scale if name == "time" else most) for name, most in spec.limits]
+        memory = min((worker.seat.memory for worker in pool.workers), default=pool.seat.memory)
+        constraints = Constraints(limits, memory, pool.strongest.lone_memory, workspace.latency)
+        share, workers = len(data.splits["validation"]) / len(data.known), max(len(pool.workers), 1)
+        context = cls(spec, setup, data.format.shape, len(data.classes), share, workers, workspace.costs, constraints)
+        for trial in trials[-REMEMBERED:]:
+            context.observe(trial)
+        return context
+
+    def observe(self, trial: Trial) -> None:
+        if trial.step_seconds and trial.stage == "explore":
+            graph, recipe = self.design(trial.config)
+            self.costs.steps.observe(graph, recipe.batch_size, trial.step_seconds / self.costs.pool.scale)
+
+    def ranking(self, trials: Sequence[Trial]) -> Ranking:
+        return Ranking(trials, self.setup.objectives, quality_measure(self.setup.objectives), self.spec.limits)
+
+    @cached_property
+    def task(self) -> Task:
+        preset = self.setup.preset
+        return Task(preset.family, preset.fixed, self.stored, self.classes, self.costs.staged.training)
+
+    def design(self, config: Mapping[str, Any]) -> Design:
+        return self.task.design(config)
+
+    @cached_property
+    def space(self) -> Space:
+        """A parameter exists only where it changes the network."""
+        preset = self.setup.preset
+        conditions = FAMILIES[preset.family].conditions
+        parameters = {name: parameter for name, parameter in preset.parameters.items() if name not in conditions}
+        for name, (other, values) in conditions.items():
+            if name in preset.parameters and other in parameters:
+                if held := [*filter(parameters[other].holds, values)]:
+                    parameters[name] = replace(preset.parameters[name], when={other: held})
+            elif name in preset.parameters and preset.fixed.get(other) in values:
+                parameters[name] = preset.parameters[name]
+        return Space(parameters or preset.parameters)
+
+    def conformed(self, config: Mapping[str, Any]) -> Config:
+        """The nearest configuration of the space. What `config` lacks stands at the middle of its range."""
+        near = self.space.nearest(config)
+        return {name: near.get(name, value) for name, value in self.space.decode(self.space.placed(near)).items()}
+
+    def repaired(self, config: Config, excess: Callable[[Design], float]) -> Config:
+        start, rng = self.space.encode(config), np.random.default_rng(self.spec.seed)
+        return self.space.decode(repaired(self.space, start, lambda each: excess(self.design(each)), rng))
+
+    @cached_property
+    def baseline(self) -> Config:
+        """A configuration within the limits and the memory: for `auto`, the first design. Refuses if there is none."""
+        preset, constraints, config = self.setup.preset, self.constraints, self.conformed({})
+        if self.spec.has_baseline:
+            known = baseline_config(min(preset.fixed.get("image_size", FIRST_SIZE), self.task.side), self.task.images)
+            for width in widths(known["width"], 1):
+                if constraints.excess(self.design(config := self.conformed(known | {"width": width}))) <= 0:
+                    return config
+        design = self.design(config := self.repaired(config, constraints.excess))
+        if constraints.excess(design) <= 0:
+            return config
+        if not constraints.fits_memory(design):
+            raise InputError(
+                f"no network of {preset.name} fits the memory: try fewer --workers or a smaller --image-size"
+            )
+        graph, latency = design.graph, constraints.latency(design.graph)
+        raise InputError(
+            f"no network of {preset.name} meets {' and '.join(map(str, self.spec.limits))}: the closest has "
+            f"{graph.parameters:,} parameters, {graph.macs:,} macs and a latency of {latency:.3g} ms. Raise the limit"
+        )

@@ -1,0 +1,1 @@
+"""What a design will take in time and memory, and whether that is allowed."""

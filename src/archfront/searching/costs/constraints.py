@@ -1,0 +1,50 @@
+"""The limits and the memory, checked before anything is trained."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from archfront.model.design import Design
+from archfront.networks.graph import Graph
+from archfront.runs.measures import Limit
+from archfront.searching.costs.step_time import StepTimeModel
+
+LATENCY_MARGIN = 1.15  # a second timing of one network differs by about a tenth
+
+
+class Constraints:
+    def __init__(
+        self, limits: Sequence[Limit], memory: float, lone_memory: float, time_graph: Callable[[Graph], float]
+    ) -> None:
+        self.limits, self.memory, self.lone_memory, self._time_graph = limits, memory, lone_memory, time_graph
+        self._latencies: dict[int, float] = {}
+        self._predicted = StepTimeModel(per_call=1e-4, per_mac=2e-9)  # faster than any machine, until one is timed
+
+    def most(self, measure: str) -> float:
+        return min((limit.most for limit in self.limits if limit.measure == measure), default=math.inf)
+
+    def latency(self, graph: Graph) -> float:
+        """Each graph is timed once."""
+        if (key := hash(tuple(graph.nodes))) not in self._latencies:
+            self._latencies[key] = self._time_graph(graph)
+            self._predicted.observe(graph, 1, self._latencies[key] / (1 + graph.mirrored))
+        return self._latencies[key]
+
+    def fits_memory(self, design: Design, alone: bool = False) -> bool:
+        return self._memory_share(design, alone) <= 1
+
+    def excess(self, design: Design, *ratios: float, alone: bool = False) -> float:
+        """Zero if the design may be trained, and otherwise a measure of how far it is from that.
+
+        `ratios` are further costs, each over what is allowed.
+        """
+        graph = design.graph
+        ratios += graph.parameters / self.most("parameters"), graph.macs / self.most("macs")
+        ratios += (self._memory_share(design, alone),)
+        if (latency := self.most("latency") / LATENCY_MARGIN) < math.inf:
+            predicted = (1 + graph.mirrored) * self._predicted(graph, 1) / latency
+            # Timing takes a moment, so it is kept for the designs that pass everything else.
+            ratios += (self.latency(graph) / latency if max(*ratios, predicted / 1.2) <= 1 else predicted,)
+        return sum(math.log(ratio) for ratio in ratios if ratio > 1)
+
+    def _memory_share(self, design: Design, alone: bool) -> float:
+        return design.graph.training_bytes(design.recipe.batch_size) / (self.lone_memory if alone else self.memory)

@@ -1,0 +1,103 @@
+"""A trial that has a machine to itself. It outlives its worker, and the command, by going on from a checkpoint."""
+
+import csv
+import io
+import math
+import shutil
+from dataclasses import replace
+
+import numpy as np
+
+from archfront.errors import InputError, SearchError
+from archfront.files import write_whole
+from archfront.model.saved import DESCRIPTION, SavedModel
+from archfront.runs.run import Run
+from archfront.runs.trial import Trial
+from archfront.searching.results import Results
+from archfront.training.outcome import Checkpoint, CurvePoint
+from archfront.workers.jobs import Died, JobFailed
+from archfront.workers.machine import ATTEMPTS
+
+CURVE_FILE = "curve.csv"
+CHECKPOINTS, CHECKPOINT_SECONDS = 30, (1, 60)
+MIN_SECONDS = 1  # after an interruption, however late: the learning rate has yet to reach zero
+REWIND = 2  # going on from a parent, the schedule is turned back by so many times the new seconds
+
+
+def has_checkpoint(run: Run) -> bool:
+    return (run.checkpoint_folder / DESCRIPTION).exists()
+
+
+def train(trial: Trial, within: float, results: Results) -> None:
+    """It ends `within` seconds from now on the budget's clock."""
+    run, workspace, spec = results.run, results.workspace, results.context.spec
+    pool, clock, end = workspace.pool, workspace.clock, workspace.clock.elapsed + within
+    if trial.started is None:
+        shutil.rmtree(run.checkpoint_folder, ignore_errors=True)
+    design = results.job(trial, within, 1).design
+    name = (
+        ""
+        if spec.command == "train"
+        else " on the validation images too"
+        if trial.role == "refit"
+        else " the final model"
+    )
+    workspace.observer.phase(f"Training{name} ({design.graph.parameters:,} parameters)")
+    length = min(within, design.recipe.seconds or math.inf)
+    period = spec.checkpoint_seconds or float(np.clip(length / CHECKPOINTS, *CHECKPOINT_SECONDS))
+    last, curve = _start(trial, within, results), []
+
+    def note(content: Checkpoint | CurvePoint) -> None:
+        nonlocal last
+        if isinstance(content, Checkpoint):
+            last, model = content, results.model(trial, content)
+            about = model.about | {"progress": content.progress, "curve": content.curve}
+            replace(model, about=about, optimizer=content.optimizer).save(run.checkpoint_folder)
+            if spec.model_on_top and not run.model:
+                model.save(run.model_folder)
+            return
+        workspace.observer.learned(content)
+        if spec.command == "train":
+            curve.append(content)
+            csv.writer(table := io.StringIO()).writerows([CurvePoint._fields, *curve])
+            write_whole(run.path / CURVE_FILE, table.getvalue().encode())
+
+    stuck = 0
+    while True:
+        before, curve[:] = last, last.curve[:-1] if last else []
+        try:
+            worker = pool.lone_worker()
+            trial, speed = results.started(trial, worker), pool.speed(worker.seat) or 1
+            job = results.job(trial, max(end - clock.elapsed, min(within, MIN_SECONDS) or MIN_SECONDS), speed)
+            job = replace(job, start=last, checkpoint_seconds=period, validate_curve=spec.command == "train")
+            outcome = worker.submit(job, workspace.costs.watch(design, job.within), note).result()
+            results.completed(replace(trial, finished=clock.elapsed), outcome, speed)
+            break
+        except JobFailed as failure:
+            stuck = stuck + 1 if last is before else 0
+            if isinstance(failure, Died) and stuck < ATTEMPTS:
+                continue
+            if has_checkpoint(run) and not failure.diverged:
+                raise SearchError(f"trial {trial.number} failed ({failure}). Its checkpoint is kept") from None
+            results.failed(replace(trial, finished=clock.elapsed), str(failure))
+            break
+    shutil.rmtree(run.checkpoint_folder, ignore_errors=True)
+
+
+def _start(trial: Trial, within: float, results: Results) -> Checkpoint | None:
+    run = results.run
+    if has_checkpoint(run):
+        try:
+            model = SavedModel.load(run.checkpoint_folder)
+        except InputError as error:
+            raise InputError(f"{error}, or remove that folder to begin the trial again") from None
+        curve = [CurvePoint(*point) for point in model.about["curve"]]
+        return Checkpoint(model.weights, curve, model.about["progress"], model.optimizer)
+    if not (trial.goes_on and run.has_weights(parent := run.trials[trial.parents[0]])):
+        return None
+    curve = [CurvePoint(*point) for point in parent.curve]
+    before = curve[-1].seconds
+    added = min(within, max((trial.config.get("seconds") or math.inf) - before, 0.1))
+    return Checkpoint(
+        SavedModel.load(run.trial_folder(parent.number)).weights, curve, before / (before + REWIND * added)
+    )

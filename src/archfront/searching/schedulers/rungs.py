@@ -1,0 +1,124 @@
+"""The default plan: ever longer exploring trials, then a final one on the whole machine, then its refit."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from archfront.model.design import Design
+from archfront.runs.measures import ERRORS
+from archfront.runs.spec import Plan
+from archfront.runs.trial import Stage, Trial
+from archfront.searching.budget import NeedsTime
+from archfront.searching.candidates.candidate import Proposal, Slot
+from archfront.searching.candidates.scratch import MIN_REFIT_SHARE
+from archfront.searching.schedulers.scheduler import MIN_STEPS, Scheduler, new_trial
+
+RUNGS = 3  # the window on a trial's length doubles at each
+# Of the time, for exploring: usually, where the front of sizes or speeds is what the user came for, and at most.
+USUAL_SHARE, FRONT_SHARE, MAX_SHARE = 1 / 8, 1 / 4, 0.7
+AMPLE_FINAL_EPOCHS, AMPLE_TRIAL_EPOCHS = 150, 40  # of the baseline: more time than that gains little
+UNBUDGETED_EPOCHS, UNBUDGETED_SECONDS = 10, (1, 30)  # the longest trial where only `--trials` is given
+MIN_USEFUL_IMAGES = 10_000  # or one epoch: a final training that sees fewer is not worth delivering
+MIN_LONE_SECONDS = 0.5
+FINAL_ATTEMPTS = 2
+SPARE_SHARE = 0.005  # of a lone trial's time
+
+
+class RungScheduler(Scheduler):
+    def planned(self, trials: Sequence[Trial], time_left: float) -> Plan:
+        context, costs = self.context, self.context.costs
+        design = context.design(context.baseline)
+        left, epoch = self.usable(design, trials, time_left), costs.epoch_seconds(design)
+        least, lone_epoch = 1.5 * MIN_STEPS * costs.step_seconds(design), costs.epoch_seconds(design, alone=True)
+        one_trial = least + costs.scoring_seconds(design) + 0.5
+        needed = 2 * one_trial + max(1, lone_epoch * min(1, MIN_USEFUL_IMAGES / context.task.images))
+        if left < needed and not any(trial.state == "complete" for trial in trials):
+            raise NeedsTime(needed - left, f"after starting and reading, the least training takes {needed:.0f}s")
+
+        most = 0.9 * context.constraints.most("time")  # a trial runs a little over its seconds
+        exploring, longest = math.inf, min(max(UNBUDGETED_EPOCHS * epoch, UNBUDGETED_SECONDS[0]), UNBUDGETED_SECONDS[1])
+        if left < math.inf:
+            ample = AMPLE_FINAL_EPOCHS * lone_epoch * (context.task.side / max(design.graph.image[:2])) ** 2
+            share = USUAL_SHARE if set(context.setup.objectives) <= {*ERRORS, "time"} else FRONT_SHARE
+            spare = min(left - min(ample, most), MAX_SHARE * left)
+            exploring = max(share * left, spare, min(FRONT_SHARE * left, 12 * one_trial), min(1.5 * one_trial, left))
+            if not any(kind.final(trials, min(left - exploring, most)) for kind in self.kinds.values()):
+                exploring = left
+            longest = min(exploring * min(context.workers, 2) / 16, max(1, AMPLE_TRIAL_EPOCHS * epoch))
+        longest = min(max(longest, least, min(self.plan.longest, exploring / 2)), most)
+        # A later round has the short trials behind it.
+        shortest = min(max(longest / (1.5 if self.plan.first_trial else 2**RUNGS), least), longest)
+        closes = time_left - exploring if left < math.inf else 0
+        return replace(self.plan, opens=time_left, closes=closes, shortest=shortest, longest=longest)
+
+    def slot(self, trials: Sequence[Trial], time_left: float) -> Slot | None:
+        plan, costs, most = self.plan, self.context.costs, self.round_size - 1 - bool(self._refit_share)
+        progress, left = self.progress(trials, time_left, most), time_left - plan.closes
+        if progress >= 1 or left < plan.shortest:
+            return None
+        rung = int(progress * RUNGS)
+        ceiling = min(max(plan.longest / 2 ** (RUNGS - 1 - rung), plan.shortest), left)
+        usual = self.context.design(self.context.baseline)  # it is affordable, even if the machine has slowed since
+
+        def excess(design: Design) -> float:
+            seconds = design.recipe.seconds or ceiling
+            stepping = costs.step_seconds(design) / max(seconds / MIN_STEPS, 1.1 * costs.step_seconds(usual))
+            scoring = costs.scoring_seconds(design) / max(seconds, 1.5 * costs.scoring_seconds(usual))
+            return self.context.constraints.excess(design, stepping, scoring)
+
+        # Without a floor the optimiser would keep to the cheap end of the front, where noise gives easy gains.
+        return Slot(progress, most, excess, (ceiling / 1.5, ceiling), min(plan.longest, left))
+
+    def concluding(self, trials: Sequence[Trial], time_left: float) -> Trial | None:
+        this_round = trials[self.plan.first_trial :]
+        if len(this_round) >= self.round_size or any(trial.state == "running" for trial in trials):
+            return None
+        if (trials and not self.context.ranking(trials).ranked) or any(t.stage == "closing" for t in this_round):
+            return None
+        finals = [trial.state for trial in this_round if trial.stage == "final"]
+        if "complete" not in finals and len(finals) < FINAL_ATTEMPTS:
+            usable = self.usable(self.context.design(self.context.baseline), trials, time_left, alone=True)
+            seconds = min(usable * (1 - self._refit_share), self._cap(trials, "final"))
+            for name, kind in self.kinds.items():
+                proposal = kind.final(trials, seconds) if seconds >= MIN_LONE_SECONDS else None
+                if proposal and (trial := self._lone(proposal, name, "final", trials, time_left)):
+                    return trial
+        closings = ((name, kind.closing(trials)) for name, kind in self.kinds.items())
+        lone = (self._lone(proposal, name, "closing", trials, time_left) for name, proposal in closings if proposal)
+        return next(filter(None, lone), None)
+
+    def allowance(self, trial: Trial, trials: Sequence[Trial], time_left: float) -> float:
+        if trial.stage == "explore":
+            fits = 0.8 * trial.config["seconds"] - 0.2 <= time_left - self.plan.closes
+            return min(2 * self.plan.longest + 10, max(time_left / 2, self.plan.shortest)) if fits else 0
+        share = 1 - SPARE_SHARE - self._refit_share * (trial.stage == "final" and not trial.sees_validation)
+        seconds = share * self.usable(self.design(trial), trials, time_left, alone=True)
+        return seconds if seconds >= MIN_LONE_SECONDS else 0
+
+    @property
+    def _refit_share(self) -> float:
+        """Of the lone trials' time: as much as the validation images are of all."""
+        share = self.context.validation_share
+        return share if share >= MIN_REFIT_SHARE and self.round_size > 2 else 0
+
+    def _lone(
+        self, proposal: Proposal, kind: str, stage: Stage, trials: Sequence[Trial], time_left: float
+    ) -> Trial | None:
+        """It runs until its allowance is spent, or for `seconds` in all if there is a cap."""
+        trial = new_trial(proposal, kind, stage, trials)
+        before = trials[trial.parents[0]].values["time"] / self.context.costs.pool.scale if trial.goes_on else 0
+        config, cap = (
+            {key: value for key, value in trial.config.items() if key != "seconds"},
+            self._cap(trials, stage, before),
+        )
+        trial = replace(trial, config=config | ({"seconds": before + cap} if cap < math.inf else {}))
+        return trial if cap > 0.1 and self.allowance(trial, trials, time_left) else None
+
+    def _cap(self, trials: Sequence[Trial], stage: Stage, before: float = 0) -> float:
+        """On the seconds to add to `before`. Without a budget, the lone trials take as long as exploring did."""
+        cap = 0.9 * self.context.constraints.most("time") - before
+        if self.plan.opens < math.inf:
+            return cap
+        explored = sum(t.config["seconds"] for t in trials[self.plan.first_trial :] if t.stage == "explore")
+        seconds = max(explored / self.context.workers, 2 * self.plan.longest)
+        return min(cap, seconds * (self.context.validation_share if stage == "closing" else 1))

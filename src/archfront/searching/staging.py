@@ -1,0 +1,133 @@
+"""What every command that trains needs at hand: the data in the workers' folder, the workers and the clock."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from archfront.data.dataset import Dataset, read_dataset
+from archfront.data.grouping.sketches import Sketches
+from archfront.data.request import Request
+from archfront.data.scratch import scratch_folder
+from archfront.data.splits import Rows
+from archfront.model.saved import SavedModel
+from archfront.networks.graph import Graph
+from archfront.progress import Observer
+from archfront.runs.run import Run
+from archfront.runs.validation import Validation
+from archfront.searching.budget import Clock, too_small
+from archfront.searching.costs.model import CostModel
+from archfront.searching.costs.step_time import StepTimeModel, calibrated
+from archfront.training.outcome import Weights
+from archfront.workers.jobs import IMAGES_FILE, TARGETS_FILE, TEST_FILE, Staged
+from archfront.workers.machine import Worker
+from archfront.workers.pool import Resources, WorkerPool, opened_pool
+
+MAX_READING_SHARE = 0.7  # of the budget
+COPIED_BYTES = 2**25
+
+
+@dataclass
+class Workspace:
+    dataset: Dataset
+    scored: Rows  # the validation images that trials are scored on
+    pool: WorkerPool
+    costs: CostModel
+    clock: Clock
+    scratch: Path
+    observer: Observer
+
+    @cached_property
+    def validation(self) -> Validation:
+        return Validation(
+            self.dataset.targets[self.scored].tolist(), self.dataset.relatives.groups[self.scored].tolist()
+        )
+
+    def latency(self, graph: Graph, weights: Weights | None = None) -> float:
+        from archfront.model.export import latency_timer  # onnxruntime takes a while to import
+
+        measure = latency_timer(graph, weights)
+        with self.pool.paused():
+            return measure()
+
+    def model(self, graph: Graph, weights: Weights, **about: Any) -> SavedModel:
+        return SavedModel(graph, weights, self.dataset.classes, self.dataset.format, self._seen, about, self._sketches)
+
+    def stage_test(self) -> str:
+        _stage(self.dataset, self.dataset.splits["test"], self.scratch / TEST_FILE)
+        return TEST_FILE
+
+    @cached_property
+    def _seen(self) -> NDArray[np.int64]:
+        return np.unique(self.dataset.looks.digests[np.concatenate([self.dataset.known, self.dataset.familiar])])
+
+    @cached_property
+    def _sketches(self) -> dict[str, NDArray[Any]]:
+        data = self.dataset
+        return Sketches.of(data.looks, data.known, data.targets)._asdict() if data.looks.is_telling else {}
+
+
+@contextmanager
+def opened(
+    run: Run, request: Request, resources: Resources, clock: Clock, observer: Observer, strict: bool
+) -> Iterator[Workspace]:
+    """The data must be the same as the run has read before. With `strict`, it must be read in time."""
+    observer.began(lambda: clock.left)
+    with scratch_folder() as scratch, opened_pool(resources, scratch, observer.remark, clock.stopped) as pool:
+        observer.phase("Reading the data")
+        progress = _ReadingWatch(clock, observer) if strict else observer.read
+        dataset = read_dataset(request, scratch, progress, run.manifest)
+        validation = np.random.default_rng(request.seed).permutation(dataset.splits["validation"])
+        scored = validation[: max(2 * request.validation_images, 20 * len(dataset.classes))]
+        rows = np.concatenate([dataset.splits["train"], validation])
+        np.save(scratch / TARGETS_FILE, dataset.targets[rows])
+        _stage(dataset, rows, scratch / IMAGES_FILE)
+
+        observer.phase("Timing the machine")
+        models: dict[str, StepTimeModel] = {}
+
+        def time_step(worker: Worker) -> float:
+            models[worker.seat.kind] = calibrated(worker)
+            return models[worker.seat.kind].typical_step
+
+        pool.settle(time_step, run.facts.steps or {})
+        staged = Staged(len(dataset.splits["train"]), len(scored))
+        costs = CostModel(models[pool.seat.kind], pool, staged, len(dataset.splits["test"]), dataset.images.size)
+        yield Workspace(dataset, scored, pool, costs, clock, scratch, observer)
+
+
+class _ReadingWatch:
+    """Refuses early when reading alone would take the budget."""
+
+    def __init__(self, clock: Clock, observer: Observer) -> None:
+        self._clock, self._observer = clock, observer
+        self._stage = 0.0, 0, 0  # when it was first heard of, how far it was then, and its whole
+
+    def __call__(self, done: int, total: int) -> None:
+        self._observer.read(done, total)
+        now, budget = self._clock.elapsed, self._clock.budget
+        if total != self._stage[2] or done < self._stage[1]:
+            self._stage = now, done, total
+        first_time, first_done, _ = self._stage
+        # The first seconds are slow, while the workers start.
+        if now - first_time > min(max(3, 0.1 * budget), 20) and first_done < done < 0.8 * total:
+            reading = now + (total - done) * (now - first_time) / (done - first_done)
+            if reading > MAX_READING_SHARE * budget:
+                raise too_small(budget, 3 * reading + 20, f"reading it takes at least {reading:.0f}s")
+
+
+def _stage(dataset: Dataset, rows: Rows, path: Path) -> None:
+    try:
+        with path.open("wb") as file:
+            header = {"descr": "|u1", "fortran_order": False, "shape": (len(rows), *dataset.format.shape)}
+            np.lib.format.write_array_header_1_0(file, header)
+            step = max(1, COPIED_BYTES // dataset.images[0].size)
+            for at in range(0, len(rows), step):
+                file.write(dataset.images[rows[at : at + step]].data)
+    except OSError as error:
+        raise OSError(f"cannot write to {path.parent} ({error.strerror}): make room, or set TMPDIR") from None

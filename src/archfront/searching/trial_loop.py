@@ -1,0 +1,147 @@
+"""Ask the scheduler, keep every worker busy, and record each result as it arrives."""
+
+import math
+from collections import Counter, deque
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from archfront.errors import SearchError
+from archfront.runs.run import Run
+from archfront.runs.trial import Trial
+from archfront.searching import lone
+from archfront.searching.failures import Failures
+from archfront.searching.journal import Journal
+from archfront.searching.results import Results
+from archfront.searching.schedulers import Scheduler
+from archfront.searching.staging import Workspace
+from archfront.training.outcome import Outcome
+from archfront.workers.jobs import JobFailed, Lost
+from archfront.workers.machine import Worker
+
+LOOK_SECONDS = 0.5  # how often it looks for workers that have joined
+WORKERS_PER_SPARE = 4  # a spare proposal is made while they train, so that the next to finish need not wait for one
+MAX_LOSSES = 3  # of one trial's worker: by then the trial may be the cause
+
+
+class Running(NamedTuple):
+    trial: Trial
+    worker: Worker
+    speed: float
+    ended: list[float]  # when, from the moment that it has: the loop may be busy just then
+
+
+class TrialLoop:
+    def __init__(self, run: Run, scheduler: Scheduler, workspace: Workspace, journal: Journal) -> None:
+        self._run, self._scheduler, self._workspace, self._journal = run, scheduler, workspace, journal
+        self._results = Results(run, scheduler, workspace)
+        self._trials, self._pool, self._clock = self._results.trials, workspace.pool, workspace.clock
+        self._waiting: deque[Trial] = deque()
+        is_exploring = scheduler.plan.is_exploring(self._trials)
+        for trial in self._trials[scheduler.plan.first_trial :]:
+            if not trial.ended and (is_exploring or trial is self._trials[-1]):
+                self._queue(trial)
+        self._running: dict[Future[Outcome], Running] = {}
+        self._losses: Counter[int] = Counter()
+        self._failures = Failures(workspace.pool, workspace.observer)
+        self._stalled = False  # the scheduler has nothing until the next result
+
+    def go(self) -> None:
+        self._journal.enter("searching")
+        if self._scheduler.context.spec.command != "train":
+            self._workspace.observer.phase("Searching")
+        try:
+            while self._step():
+                pass
+        finally:
+            with suppress(SearchError):  # on a full disk, `resume` does it
+                self._run.database.interrupt_running()
+
+    def _step(self) -> bool:
+        workers = len(self._pool.workers)
+        wanted = max(0, workers - len(self._running)) + math.ceil(max(workers, 1) / WORKERS_PER_SPARE)
+        proposed = len(self._waiting) < wanted and self._propose()
+        if self._waiting and self._waiting[0].stage != "explore":
+            self._train_alone(self._waiting.popleft())
+            return True
+        self._start_waiting()
+        if not self._running and not proposed:
+            if self._waiting:
+                self._pool.wait()
+            return bool(self._waiting) or not self._stalled
+        done = wait(self._running, 0 if proposed else LOOK_SECONDS, FIRST_COMPLETED).done
+        ended = [(future, self._running.pop(future)) for future in done]
+        try:
+            self._start_waiting()  # before the bookkeeping, which no worker should wait for
+        finally:
+            for future, running in ended:
+                self._finish(future, running)
+        return True
+
+    def _propose(self) -> bool:
+        if not self._stalled:
+            ask = self._scheduler.concluding if self._failures.are_hopeless else self._scheduler.next
+            if trial := ask(self._trials, self._clock.left):
+                self._trials.append(trial)
+                self._queue(trial)
+            self._stalled = trial is None
+        return not self._stalled
+
+    def _queue(self, trial: Trial) -> None:
+        self._trials[trial.number] = replace(trial, state="running")
+        self._waiting.append(self._trials[trial.number])
+
+    def _withdraw(self, trial: Trial) -> None:
+        """One that has never started leaves no trace, and nor do those that were proposed after it."""
+        if trial.started is None:
+            del self._trials[trial.number :]
+            self._waiting = deque(each for each in self._waiting if each.number < trial.number)
+        else:
+            self._trials[trial.number] = replace(trial, state="interrupted")
+        self._stalled = False
+
+    def _allowance(self, trial: Trial) -> float:
+        return self._scheduler.allowance(trial, self._trials, self._clock.left)
+
+    def _start_waiting(self) -> None:
+        busy = {running.worker for running in self._running.values()}
+        for worker in self._pool.workers:
+            while self._waiting and worker not in busy and self._pool.is_timed(worker):
+                trial = self._waiting.popleft()
+                if not self._failures.are_hopeless and (within := self._allowance(trial)):
+                    self._start(trial, within, worker)
+                    break
+                self._withdraw(trial)
+
+    def _start(self, trial: Trial, within: float, worker: Worker) -> None:
+        speed = self._pool.speed(worker.seat)
+        job = self._results.job(trial, within, speed)
+        future = worker.submit(job, self._workspace.costs.watch(job.design, within, speed))
+        self._running[future] = running = Running(self._results.started(trial, worker), worker, speed, [])
+        future.add_done_callback(lambda _: running.ended.append(self._clock.elapsed))
+
+    def _finish(self, future: Future[Outcome], running: Running) -> None:
+        trial = replace(running.trial, finished=min([*running.ended, self._clock.elapsed]))
+        self._stalled = False
+        try:
+            trial = self._results.completed(trial, future.result(), running.speed)
+        except JobFailed as failure:
+            self._losses[trial.number] += isinstance(failure, Lost)
+            if isinstance(failure, Lost) and self._losses[trial.number] < MAX_LOSSES:
+                self._run.database.set_trial(replace(trial, state="interrupted", reason=str(failure), finished=None))
+                self._waiting.appendleft(running.trial)
+                self._workspace.observer.remark(f"Trial {trial.number} waits to run again: {failure}.")
+                return
+            trial = self._results.failed(trial, str(failure))
+        self._failures.note(trial, running.worker)
+
+    def _train_alone(self, trial: Trial) -> None:
+        self._journal.enter("training")
+        self._stalled, design = False, self._scheduler.design(trial)
+        timed = self._workspace.costs.calibrate(design, min(self._allowance(trial), design.recipe.seconds or math.inf))
+        is_new, within = trial.started is None, self._allowance(trial)
+        if (is_new and timed) or not (within or (not is_new and lone.has_checkpoint(self._run))):
+            self._withdraw(trial)  # after a timing, the scheduler sizes it anew
+        else:
+            lone.train(trial, within, self._results)

@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from archfront.runs.measures import Limit
+from archfront.runs.ranking import Ranking
+from archfront.runs.trial import Trial
+from archfront.runs.validation import Validation, z_score
+
+TARGETS = np.arange(200) % 2
+VALIDATION = Validation(TARGETS.tolist(), list(range(200)))
+
+
+def outputs(wrong, unsure=0):
+    """The first `wrong` images are mistaken, and the last `unsure` barely right."""
+    own = np.full(200, 0.99)
+    own[:wrong], own[200 - unsure :] = 0.45, 0.51
+    return np.where(TARGETS[:, None] == [0, 1], own[:, None], 1 - own[:, None]).astype(np.float32)
+
+
+def trial(number, wrong, unsure=0, time=1, config=None, **fields):
+    scores = VALIDATION.scores(outputs(wrong, unsure), balanced=False)
+    return Trial(number, "complete", config or {}, **scores | {"values": scores["values"] | {"time": time}}, **fields)
+
+
+def ranking(*trials, limits=()):
+    return Ranking(trials, ["error", "time"], "error", limits)
+
+
+@pytest.mark.parametrize(("wrong", "best"), [(3, 1), (12, 0)])
+def test_loss_decides_only_between_errors_that_cannot_be_told_apart(wrong, best):
+    found = ranking(trial(0, 2, unsure=100), trial(1, wrong, time=50))
+    assert found.ranked[0].number == best
+    assert found.ranked[0] in found.front
+
+
+def test_a_refit_stands_for_its_parent_whose_weights_stay():
+    others = [trial(number, 20 + number) for number in range(12)]
+    found = ranking(*others, trial(12, 2, time=50), trial(13, 2, time=60, role="refit", parents=[12]))
+    assert [each.number for each in found.front] == [13, 0]
+    assert found.worth_keeping == {*range(9), 12, 13}
+
+
+def test_a_trial_that_trained_with_a_flip_that_swaps_classes_is_never_the_model():
+    found = ranking(trial(0, 30, mirrors={"vertical_flip": "swaps"}), trial(1, 2, config={"vertical_flip": True}))
+    assert [each.number for each in found.front] == [found.ranked[0].number] == [0]
+
+
+@pytest.mark.parametrize(("time", "best"), [(20, 1), (60, 2)])
+def test_a_model_that_was_never_validated_gives_way_only_to_one_that_trained_about_as_long(time, best):
+    values = {"error": 0.2, "cross_entropy": 1, "time": 100}
+    old = Trial(1, "complete", {}, values, role="unvalidated", stage="final", parents=[0])
+    assert ranking(trial(0, 40), old, trial(2, 2, time=time, stage="final")).ranked[0].number == best
+
+
+@given(st.lists(st.tuples(st.integers(0, 50), st.integers(0, 100), st.integers(1, 9)), min_size=1, max_size=8))
+def test_the_best_trial_keeps_the_limits_and_is_never_clearly_worse_than_another(rows):
+    found = ranking(*(trial(number, *row) for number, row in enumerate(rows)), limits=[Limit("time", 5)])
+    allowed = [each for each in found.trials if each.values["time"] <= 5]
+    assert bool(found.front) == bool(allowed)
+    if allowed:
+        lowest = min(allowed, key=lambda each: each.values["error"])
+        assert found.ranked[0] in found.front
+        assert z_score(lowest.fold_errors, found.ranked[0].fold_errors) < 1.5
+
+
+def test_relatives_that_are_wrong_together_count_once():
+    def z(groups):
+        first, second = (Validation(TARGETS.tolist(), groups).scores(outputs(wrong), False) for wrong in (0, 10))
+        return z_score(first["fold_errors"], second["fold_errors"])
+
+    assert z(list(range(200))) > 3 > 1.5 > z([row // 10 for row in range(200)])
+
+
+@given(st.floats(0.5, 2), st.booleans())
+def test_the_folds_average_to_the_error_and_to_a_loss_that_ignores_mere_confidence(power, balanced):
+    rng = np.random.default_rng(0)
+    plain = rng.dirichlet([2, 1, 0.5], 500)
+    validation = Validation([rng.choice(3, p=row) for row in plain], rng.integers(90, size=500).tolist())
+    first, second = (validation.scores(p / p.sum(1, keepdims=True), balanced) for p in (plain, plain**power))
+    assert np.mean(first["fold_errors"]) == pytest.approx(first["values"]["balanced_" * balanced + "error"], abs=1e-5)
+    assert np.mean(second["fold_losses"]) == pytest.approx(np.mean(first["fold_losses"]), rel=0.01)
