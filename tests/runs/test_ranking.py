@@ -45,13 +45,15 @@ def test_a_refit_stands_for_its_parent_whose_weights_stay():
 def test_a_trial_that_trained_with_a_flip_that_swaps_classes_is_never_the_model():
     found = ranking(trial(0, 30, mirrors={"vertical_flip": "swaps"}), trial(1, 2, config={"vertical_flip": True}))
     assert [each.number for each in found.front] == [found.ranked[0].number] == [0]
+    assert ranking(*found.trials, limits=[Limit("error", 1e-6)]).ranked[0].number == 0
 
 
 @pytest.mark.parametrize(("time", "best"), [(20, 1), (60, 2)])
 def test_a_model_that_was_never_validated_gives_way_only_to_one_that_trained_about_as_long(time, best):
     values = {"error": 0.2, "cross_entropy": 1, "time": 100}
     old = Trial(1, "complete", {}, values, role="unvalidated", stage="final", parents=[0])
-    assert ranking(trial(0, 40), old, trial(2, 2, time=time, stage="final")).ranked[0].number == best
+    trials = trial(0, 40), old, trial(2, 2, time=time, stage="final")
+    assert ranking(*trials).ranked[0].number == ranking(*trials, limits=[Limit("error", 0.1)]).ranked[0].number == best
 
 
 @given(st.lists(st.tuples(st.integers(0, 50), st.integers(0, 100), st.integers(1, 9)), min_size=1, max_size=8))

@@ -120,10 +120,11 @@ def test_train_writes_a_run_that_starts_from_the_delivered_design_and_trains_on(
     made = Run(tmp_path)
     assert (made.model["parameters"], made.model["macs"]) == (run.model["parameters"], run.model["macs"])
     assert as_json("show", tmp_path)["front"] == [0] == [as_json("report", tmp_path, "--json")["best"]]
-    command("resume", tmp_path, "--trials", 1)
+    command("resume", tmp_path, "--budget", "15s")
     first, second = made.trials
     assert (second.role, second.parents, second.curve[0]) == ("continued", [0], first.curve[0])
     assert second.epochs > first.epochs
+    assert made.finished
     assert archfront.load(tmp_path).saved.about["trial"] == made.model["trial"]
 
 

@@ -32,12 +32,15 @@ def test_a_moved_run_on_moved_data_takes_more_trials_on_its_own_scale_of_time(co
     assert archfront.load(copy).saved.about["test_accuracy"] == copy.model["test_accuracy"]
 
 
-def test_more_training_replaces_the_model_only_if_it_is_shown_to_be_as_good(copy):
+@pytest.mark.parametrize("has_trials", [True, False])
+def test_more_training_replaces_the_model_only_if_it_is_shown_to_be_as_good(copy, has_trials):
+    if not has_trials:
+        shutil.rmtree(copy.path / "trials")
     setup = copy.setup
     copy.facts.update(setup=replace(setup, preset=setup.preset.fixing(label_smoothing=1.0)))  # it unlearns
     model, files = copy.model, sorted((copy.path / "model").iterdir())
     archfront.resume(copy, trials=1, progress=False)
-    assert (copy.trials[14].state, copy.trials[14].stage) == ("complete", "final")
+    assert (copy.trials[14].state, copy.trials[14].stage) == ("complete" if has_trials else "failed", "final")
     assert (copy.model, sorted((copy.path / "model").iterdir())) == (model, files)
 
 

@@ -83,7 +83,7 @@ def test_a_new_kind_of_candidate_takes_part_without_a_change_to_a_scheduler():
         kind = "tiny"
 
         def exploring(self, trials, slot):
-            yield Proposal(self.context.baseline | {"width": 2, "seconds": slot.longest}, "guess")
+            yield Proposal(self.context.baseline | {"width": 2}, "guess")
 
     try:
         scheduler = scheduler_for(context_of(), Plan())

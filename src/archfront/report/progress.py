@@ -1,6 +1,5 @@
 """How a search got on: its hypervolume and its best trial as the trials came in, and why some failed."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
@@ -75,10 +74,10 @@ def steps(record: Record, reference: Sequence[float] | None, quality: str) -> li
 
 
 def failure_causes(record: Record) -> list[Cause]:
-    """Most frequent first. Reasons that differ only in their numbers are one cause, in the first one's words."""
+    """Most frequent first. Each is in the words of its first trial."""
     alike = defaultdict(list)
     for trial in record.failed:
-        alike[re.sub(r"-?\d[\d.e+-]*|\b(nan|inf)\b", "", trial.reason or "")].append(trial)
+        alike[trial.cause].append(trial)
     causes = (Cause(same[0].reason or "no cause recorded", [t.number for t in same]) for same in alike.values())
     return sorted(causes, key=lambda cause: -len(cause.trials))
 

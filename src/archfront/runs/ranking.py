@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from archfront.optimize.fronts import front_rows
-from archfront.runs.measures import Limit
+from archfront.runs.measures import ERRORS, Limit
 from archfront.runs.trial import BOTH_FLIPS, Trial, Verdict
 from archfront.runs.validation import z_score
 from archfront.training.recipe import FLIP_AXES
@@ -32,16 +32,14 @@ class Ranking:
     def ranked(self) -> list[Trial]:
         """The best trial, then the other complete ones by rising error, those that are allowed first."""
 
-        def rank(trial: Trial) -> tuple[bool, float, float, bool]:
-            return (
-                not self.allows(trial),
-                self.cost(trial, self.quality),
-                fmean(trial.losses),
-                not trial.sees_validation,
-            )
+        def standing(trial: Trial) -> tuple[bool, bool]:
+            return bool(self.vetoed_flips(trial.config)), not self.allows(trial)
+
+        def rank(trial: Trial) -> tuple[object, ...]:
+            return standing(trial), self.cost(trial, self.quality), fmean(trial.losses), not trial.sees_validation
 
         ordered = sorted(self.complete, key=rank)
-        best = ordered and self._best_of([t for t in ordered if self.allows(t) == self.allows(ordered[0])])
+        best = ordered and self._best_of([trial for trial in ordered if standing(trial) == standing(ordered[0])])
         return sorted(ordered, key=lambda trial: trial is not best)
 
     @cached_property
@@ -79,7 +77,8 @@ class Ranking:
         return vetoed or used[-1:] * half_turn
 
     def allows(self, trial: Trial) -> bool:
-        within = all(trial.values[measure] <= most for measure, most in self.limits)
+        unknown = ERRORS if trial.role == "unvalidated" else ()  # it has only its short parent's
+        within = all(trial.values[measure] <= most for measure, most in self.limits if measure not in unknown)
         return within and not self.vetoed_flips(trial.config)
 
     def cost(self, trial: Trial, measure: str) -> float:

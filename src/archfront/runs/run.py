@@ -64,7 +64,7 @@ class Run:
     def settings(self) -> dict[str, Any]:
         """The spec and the setup as plain values."""
         spec, setup = self.spec, self.setup
-        lengths = [trial.config["seconds"] for trial in self.database.trials() if "seconds" in trial.config]
+        lengths = [trial.config["seconds"] for trial in self.database.trials() if trial.config.get("seconds")]
         seconds = {"seconds": Real(min(lengths), max(lengths), log=True)} if lengths else {}
         return {
             "objectives": setup.objectives,

@@ -113,6 +113,7 @@ class SearchSpec:
     device: str = "auto"
     workers: int | None = None
     checkpoint_seconds: float | None = None  # by default it follows a training's length
+    from_trial: bool = False  # the network to train comes from a run, not from a file
     model_on_top: bool = False  # the run's folder is itself the model's folder
 
     @property

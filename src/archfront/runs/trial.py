@@ -1,5 +1,6 @@
 """A trial: every model that a run makes is one."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -37,6 +38,11 @@ class Trial:
     @property
     def ended(self) -> bool:
         return self.state in ("complete", "failed")
+
+    @property
+    def cause(self) -> str:
+        """Reasons that differ only in their numbers are one cause."""
+        return re.sub(r"-?\d[\d.e+-]*|\b(nan|inf)\b", "", self.reason or "")
 
     @property
     def goes_on(self) -> bool:

@@ -47,6 +47,7 @@ def train(
     preset = Preset(origin.name, origin.family, origin.config, {})
     spec = spec_of("train", origin.request, preset, PresetFile(), options)
     spec = replace(spec, seed=origin.seed, checkpoint_seconds=parse_budget(period), model_on_top=True)
+    spec = replace(spec, from_trial=Path(origin.name).is_dir())
     return _begin(spec, origin.manifest, replace(resources, workers=1), out, observer)
 
 
@@ -66,6 +67,7 @@ def resume(
         request = replace(run.spec.request, **moved)
         replace(run.spec, request=request).check_reachable(run.path)
         format_1.upgrade(run.path, run.database)
+        delivery.keep_delivered(run)
         if (seconds or trials) and not (run.finished or _can_grow(run, seconds, trials)):
             observer.remark("First the search is finished as it was planned.")
             _go_on(run, None, None, request, resources, observer)

@@ -25,6 +25,8 @@ from archfront.searching.costs.step_time import REMEMBERED
 if TYPE_CHECKING:
     from archfront.searching.staging import Workspace
 
+MIN_REFIT_SHARE = 0.1
+
 
 @dataclass(frozen=True)
 class Context:
@@ -57,6 +59,11 @@ class Context:
 
     def ranking(self, trials: Sequence[Trial]) -> Ranking:
         return Ranking(trials, self.setup.objectives, quality_measure(self.setup.objectives), self.spec.limits)
+
+    @property
+    def refit_share(self) -> float:
+        """Zero if a refit would gain too few images."""
+        return self.validation_share if self.validation_share >= MIN_REFIT_SHARE else 0
 
     @cached_property
     def task(self) -> Task:

@@ -43,7 +43,7 @@ def best_trial(run: Run, observer: Observer) -> Trial:
 def deliver(run: Run, trial: Trial, workspace: Workspace) -> None:
     """An earlier model stays until the very end."""
     if (earlier := run.model) and earlier["trial"] == trial.number and _has_files(run):
-        workspace.observer.remark(f"No new trial is shown to be better, so the model stays trial {trial.number}.")
+        workspace.observer.remark(f"The model stays trial {trial.number}, which is still the best.")
         return
     workspace.observer.phase("Testing and exporting the model")
     model, pool = SavedModel.load(run.trial_folder(trial.number)), workspace.pool
@@ -87,6 +87,13 @@ def is_whole(run: Run) -> bool:
     from archfront.report.page import REPORT_FILE
 
     return _has_files(run) and (run.path / REPORT_FILE).exists()
+
+
+def keep_delivered(run: Run) -> None:
+    """Should its trial's folder have been removed, so that new trials have to beat it all the same."""
+    number = (run.model or {}).get("trial")
+    if number is not None and not run.has_weights(run.trials[number]) and (run.model_folder / DESCRIPTION).exists():
+        SavedModel.load(run.model_folder).save(run.trial_folder(number))
 
 
 def restore(run: Run, observer: Observer) -> bool:

@@ -4,6 +4,7 @@ import math
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +32,8 @@ def make_ensemble(source: Run, top: int, greedy: bool, out: Path | None, observe
         raise InputError(f"--top must be above zero, not {top}")
     trials = [trial if trial.ended else replace(trial, state="interrupted") for trial in source.trials]
     ranking, validation = source.ranking(trials), source.facts.validation or format_1.validation_of(source.database)
-    members = [trial for trial in ranking.distinct if source.has_weights(trial) and trial.kind != "combine"][:top]
+    usable = (trial for trial in ranking.distinct if trial.kind != "combine" and not ranking.vetoed_flips(trial.config))
+    members = [*filter(source.has_weights, usable)][:top]
     if not (members and validation):
         raise InputError(f"{source.path} has no complete trial with weights: run the search again")
     probabilities, quality = [_outputs(source, trial) for trial in members], quality_measure(source.objectives)
@@ -49,19 +51,21 @@ def make_ensemble(source: Run, top: int, greedy: bool, out: Path | None, observe
     )
     scores["values"] |= {"parameters": model.graph.parameters, "macs": model.graph.macs, "latency": latency}
     scores["values"]["time"] = sum(trial.values["time"] for trial in members)
+    if not source.facts.validation:  # run format 1 does not say which images are related, so its folds pair with none
+        scores = {"values": scores["values"]}
     parents = [trial.number for trial in members]
     trial = Trial(
         len(trials), "complete", {}, **scores, kind="combine", role="requested", stage="final", parents=parents
     )
 
-    spec = replace(source.spec, budget=math.inf, trials=None, device="auto", workers=None, model_on_top=True)
-    facts = {"setup": source.setup, "data": source.facts.data, "manifest": source.manifest, "steps": source.facts.steps}
+    spec = replace(source.spec, limits=[], budget=math.inf, trials=None, device="auto", workers=None, model_on_top=True)
+    facts: dict[str, Any] = {"setup": source.setup, "data": source.facts.data, "manifest": source.manifest}
+    facts |= {"steps": source.facts.steps, "validation": validation}
     with claimed(out, "ensemble") as folder:
         shutil.copytree(source.path / "trials", folder / "trials")
         model.save(folder)
-        run = Run.create(folder, trials, spec=spec, plan=Plan(done=True), validation=validation, seconds=0, **facts)
-        keep(run, trial, model, average)
-        run.database.set_trial(trial)
+        keep(folder / "trials" / str(trial.number), model, average)
+        run = Run.create(folder, [*trials, trial], spec=spec, plan=Plan(done=True), seconds=0, **facts)
         try:
             spec.check_reachable(source.path)
             carry_out(run, spec, Resources(workers=1), observer, resumed=True, undo=lambda: None)

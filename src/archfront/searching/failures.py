@@ -1,7 +1,5 @@
 """Trials that keep failing alike: on one worker it is left out, and on all of them exploring ends."""
 
-import re
-
 from archfront.progress import Observer
 from archfront.runs.trial import Trial
 from archfront.workers.jobs import JobFailed
@@ -23,10 +21,9 @@ class Failures:
             self._streaks.pop(None, None)
             return
         failure, workers = JobFailed(trial.reason), self._pool.workers
-        cause = re.sub(r"[-\d.]+|nan|inf", "", str(failure))
         for key in (worker, None):
-            earlier, count = self._streaks.get(key, (cause, 0))
-            self._streaks[key] = cause, count + 1 if earlier == cause else 1
+            earlier, count = self._streaks.get(key, (trial.cause, 0))
+            self._streaks[key] = trial.cause, count + 1 if earlier == trial.cause else 1
         own, common = self._streaks[worker][1], self._streaks[None][1]
         if failure.diverged:
             hopeless = common >= MAX_DIVERGED

@@ -34,6 +34,9 @@ def train(trial: Trial, within: float, results: Results) -> None:
     pool, clock, end = workspace.pool, workspace.clock, workspace.clock.elapsed + within
     if trial.started is None:
         shutil.rmtree(run.checkpoint_folder, ignore_errors=True)
+    if trial.goes_on and not (has_checkpoint(run) or run.has_weights(results.trials[trial.parents[0]])):
+        results.failed(trial, f"the weights of trial {trial.parents[0]} are gone")
+        return
     design = results.job(trial, within, 1).design
     name = (
         ""
@@ -93,8 +96,9 @@ def _start(trial: Trial, within: float, results: Results) -> Checkpoint | None:
             raise InputError(f"{error}, or remove that folder to begin the trial again") from None
         curve = [CurvePoint(*point) for point in model.about["curve"]]
         return Checkpoint(model.weights, curve, model.about["progress"], model.optimizer)
-    if not (trial.goes_on and run.has_weights(parent := run.trials[trial.parents[0]])):
+    if not trial.goes_on:
         return None
+    parent = run.trials[trial.parents[0]]
     curve = [CurvePoint(*point) for point in parent.curve]
     before = curve[-1].seconds
     added = min(within, max((trial.config.get("seconds") or math.inf) - before, 0.1))

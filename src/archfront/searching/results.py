@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -70,7 +71,7 @@ class Results:
         context.observe(trial)
         self.trials[trial.number] = trial
         if trial.number in context.ranking(self.trials).worth_keeping:  # first, so that no row lacks its weights
-            keep(self.run, trial, self.model(trial, outcome), probabilities)
+            keep(self.run.trial_folder(trial.number), self.model(trial, outcome), probabilities)
         return self._record(trial)
 
     def model(self, trial: Trial, state: Trained, **about: Any) -> SavedModel:
@@ -87,9 +88,9 @@ class Results:
         return trial
 
 
-def keep(run: Run, trial: Trial, model: SavedModel, probabilities: NDArray[np.float32] | None) -> None:
+def keep(folder: Path, model: SavedModel, probabilities: NDArray[np.float32] | None) -> None:
     """A model that has seen the validation images has no `probabilities` on them that count."""
-    model.save(folder := run.trial_folder(trial.number))
+    model.save(folder)
     if probabilities is not None:
         np.save(content := io.BytesIO(), probabilities)
         write_whole(folder / VALIDATION_FILE, content.getvalue())

@@ -17,7 +17,6 @@ from archfront.workers.jobs import Train
 LONGER = 1.5  # from this factor on, a trial counts as longer than another
 WINNING_Z = 3  # over the baseline and its variations: the best of a few dozen noisy scores is mostly luck
 UNTRIED_EPOCHS = 4  # that the baseline is taken to suit, where no trial tells
-MIN_REFIT_SHARE = 0.1  # of the images, in the validation split
 
 
 class Scratch(Candidate):
@@ -43,18 +42,16 @@ class Scratch(Candidate):
             return self._scaled(trials, seconds) if LONGER * seconds >= best.values["time"] else None
         if best:
             epochs = seconds / self.context.costs.epoch_seconds(self.design(best), alone=True)
-            if epochs < LONGER * (best.epochs or 0) or (trials[-1].role, trials[-1].state) == ("scaled", "failed"):
+            goes_on = epochs < LONGER * (best.epochs or 0)
+            if (trials[-1].stage, trials[-1].state) == ("final", "failed"):  # then the other way
+                goes_on = not trials[-1].goes_on
+            if goes_on:
                 return Proposal(best.config, "continued", [best.number])
         return self._scaled(trials, seconds)
 
     def closing(self, trials: Sequence[Trial]) -> Proposal | None:
         best = next(iter(self.context.ranking(trials).ranked), None)
-        if (
-            best
-            and best.kind == self.kind
-            and not best.sees_validation
-            and self.context.validation_share >= MIN_REFIT_SHARE
-        ):
+        if best and best.kind == self.kind and not best.sees_validation and self.context.refit_share:
             return Proposal(best.config, "refit", [best.number])
         return None
 

@@ -10,7 +10,6 @@ from archfront.runs.spec import Plan
 from archfront.runs.trial import Stage, Trial
 from archfront.searching.budget import NeedsTime
 from archfront.searching.candidates.candidate import Proposal, Slot
-from archfront.searching.candidates.scratch import MIN_REFIT_SHARE
 from archfront.searching.schedulers.scheduler import MIN_STEPS, Scheduler, new_trial
 
 RUNGS = 3  # the window on a trial's length doubles at each
@@ -98,8 +97,7 @@ class RungScheduler(Scheduler):
     @property
     def _refit_share(self) -> float:
         """Of the lone trials' time: as much as the validation images are of all."""
-        share = self.context.validation_share
-        return share if share >= MIN_REFIT_SHARE and self.round_size > 2 else 0
+        return self.context.refit_share if self.round_size > 2 else 0
 
     def _lone(
         self, proposal: Proposal, kind: str, stage: Stage, trials: Sequence[Trial], time_left: float
@@ -121,4 +119,4 @@ class RungScheduler(Scheduler):
             return cap
         explored = sum(t.config["seconds"] for t in trials[self.plan.first_trial :] if t.stage == "explore")
         seconds = max(explored / self.context.workers, 2 * self.plan.longest)
-        return min(cap, seconds * (self.context.validation_share if stage == "closing" else 1))
+        return min(cap, seconds * (self.context.refit_share if stage == "closing" else 1))

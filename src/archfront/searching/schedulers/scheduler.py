@@ -41,7 +41,9 @@ class Scheduler(ABC):
             tried = Counter(trial.kind for trial in trials)
             for name in sorted(self.kinds, key=lambda name: tried[name]):
                 for proposal in self.kinds[name].exploring(trials, slot):
-                    if self.allowance(trial := new_trial(proposal, name, "explore", trials), trials, time_left):
+                    length = {"seconds": slot.window[1]} if slot.window else {}
+                    trial = new_trial(proposal._replace(config=length | proposal.config), name, "explore", trials)
+                    if self.allowance(trial, trials, time_left):
                         return trial
         return self.concluding(trials, time_left)
 
