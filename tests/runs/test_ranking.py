@@ -35,6 +35,11 @@ def test_loss_decides_only_between_errors_that_cannot_be_told_apart(wrong, best)
     assert found.ranked[0] in found.front
 
 
+@pytest.mark.parametrize(("unsure", "best"), [(2, 1), (40, 0)])
+def test_a_short_trial_beats_a_long_one_only_by_a_margin(unsure, best):
+    assert ranking(trial(0, 0), trial(1, 0, unsure, time=50, stage="final")).ranked[0].number == best
+
+
 def test_a_refit_stands_for_its_parent_whose_weights_stay():
     others = [trial(number, 20 + number) for number in range(12)]
     found = ranking(*others, trial(12, 2, time=50), trial(13, 2, time=60, role="refit", parents=[12]))

@@ -13,6 +13,8 @@ from archfront.runs.validation import z_score
 from archfront.training.recipe import FLIP_AXES
 
 CLEAR_Z = 1.5  # from here on, two errors are told apart
+# The best of dozens of short trials is partly luck, so it needs this z-score over a long one, given this noise.
+LUCKY_Z, LUCKY_LOSS = 0.8, 0.02
 KEPT_BEST = 10
 
 
@@ -96,4 +98,8 @@ class Ranking:
             for trial in ordered[1:]
             if lowest.fold_errors and trial.fold_errors and z_score(lowest.fold_errors, trial.fold_errors) < CLEAR_Z
         ]
-        return min([lowest, *rivals], key=lambda trial: fmean(trial.losses))
+        best, *others = sorted([lowest, *rivals], key=lambda trial: fmean(trial.losses))
+        lone = next((trial for trial in others if trial.stage != "explore"), None)
+        if lone and best.stage == "explore" and z_score(best.losses, lone.losses, LUCKY_LOSS) < LUCKY_Z:
+            return lone
+        return best

@@ -15,7 +15,7 @@ from archfront.searching.schedulers.scheduler import MIN_STEPS, Scheduler, new_t
 RUNGS = 3  # the window on a trial's length doubles at each
 # Of the time, for exploring: usually, where the front of sizes or speeds is what the user came for, and at most.
 USUAL_SHARE, FRONT_SHARE, MAX_SHARE = 1 / 8, 1 / 4, 0.7
-AMPLE_FINAL_EPOCHS, AMPLE_TRIAL_EPOCHS = 150, 40  # of the baseline: more time than that gains little
+AMPLE_FINAL_EPOCHS, AMPLE_TRIAL_EPOCHS = 400, 40  # of the baseline: more time than that gains little
 UNBUDGETED_EPOCHS, UNBUDGETED_SECONDS = 10, (1, 30)  # the longest trial where only `--trials` is given
 MIN_USEFUL_IMAGES = 10_000  # or one epoch: a final training that sees fewer is not worth delivering
 MIN_LONE_SECONDS = 0.5
