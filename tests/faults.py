@@ -107,7 +107,7 @@ def _check_whole(run, worker_kills):
     assert trials[run.model["trial"]] in run.front
     assert "running" not in {trial.state for trial in trials}
     assert sum("its process ended" in (trial.reason or "") for trial in trials) <= worker_kills
-    for number in run.ranking().worth_keeping:
+    for number in {trial.number for trial in run.front} | {path.name for path in run.path.glob("trials/*")}:
         archfront.load(run.trial_folder(number))
     digits, model = load_digits(), archfront.load(run)
     images = np.stack([model.saved.pixels(image) for image in (digits.images * 255 / 16).round().astype(np.uint8)])

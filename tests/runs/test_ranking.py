@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -70,6 +72,19 @@ def test_the_best_trial_keeps_the_limits_and_is_never_clearly_worse_than_another
         lowest = min(allowed, key=lambda each: each.values["error"])
         assert found.ranked[0] in found.front
         assert z_score(lowest.fold_errors, found.ranked[0].fold_errors) < 1.5
+
+
+@given(st.lists(st.tuples(st.integers(0, 50), st.integers(1, 30), st.booleans()), min_size=12, max_size=20))
+def test_no_trial_comes_onto_the_front_after_its_weights_were_dropped(rows):
+    trials = [trial(n, wrong, time=time, config={"vertical_flip": flip}) for n, (wrong, time, flip) in enumerate(rows)]
+    best = ranking(*trials).ranked[0]
+    refit = replace(best, number=len(trials), role="refit", parents=[best.number], values=best.values | {"time": 99})
+    veto = trial(len(trials), 99, time=99, mirrors={"vertical_flip": "swaps"})
+    for later in (refit, veto):
+        found = ranking(*trials, later)
+        assert {t.number for t in found.front} - {later.number, found.ranked[0].number} <= ranking(
+            *trials
+        ).worth_keeping
 
 
 def test_relatives_that_are_wrong_together_count_once():

@@ -43,8 +43,8 @@ def test_on_a_few_long_strips_the_model_is_no_worse_than_the_first_trial(tmp_pat
 
 def test_only_the_trials_worth_keeping_have_weights(run):
     kept = {int(path.name) for path in (run.path / "trials").iterdir()}
-    assert {trial.number for trial in run.front} < kept == run.ranking().worth_keeping
-    assert 10 <= len(kept) <= 11 + len(run.front)
+    assert {trial.number for trial in run.front} < kept <= run.ranking().worth_keeping
+    assert len(kept) >= 10
 
 
 def test_a_script_without_a_main_guard_leaves_no_process_or_scratch_file(tmp_path):

@@ -1,5 +1,6 @@
 """Which trials are on the front, and which is the best."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -53,16 +54,22 @@ class Ranking:
     @cached_property
     def front(self) -> list[Trial]:
         """The allowed trials that no other beats in every objective, and the best if its loss has put it first."""
-        allowed = sorted(filter(self.allows, self.distinct), key=lambda trial: trial.number)
-        costs = [[self.cost(trial, name) for name in self.objectives] for trial in allowed]
-        best = [row for row, trial in enumerate(allowed) if trial is self.ranked[0] and trial.fold_losses]
-        return [allowed[row] for row in sorted({*front_rows(costs), *best}, key=lambda row: (costs[row], row))]
+        allowed = [trial for trial in self.complete if self.allows(trial) and trial.role != "unvalidated"]
+        members = {trial.number for trial in self._undominated(allowed)}
+        members |= {best.number for best in self.ranked[:1] if best.fold_losses and self.allows(best)}
+        # A refit takes its parent's place.
+        front = [t for t in self.distinct if t.number in members or (t.role == "refit" and t.parents[0] in members)]
+        return sorted(front, key=lambda trial: ([self.cost(trial, name) for name in self.objectives], trial.number))
 
     @cached_property
     def worth_keeping(self) -> set[int]:
         """The trials whose weights stay. More training goes on from a refit's parent, which can still be validated."""
         never_compared = (trial for trial in self.complete if trial.role == "unvalidated")
-        kept = [*self.front, *self.ranked[:1], *self.distinct[:KEPT_BEST], *never_compared]
+        by_flips = defaultdict(list)  # a veto may come later, and leave the front to the others
+        for trial in filter(self._is_within_limits, (t for t in self.complete if t.role != "unvalidated")):
+            by_flips[tuple(map(trial.config.get, FLIP_AXES))].append(trial)
+        fronts = (trial for alike in by_flips.values() for trial in self._undominated(alike))
+        kept = [*self.front, *fronts, *self.ranked[:1], *self.distinct[:KEPT_BEST], *never_compared]
         return {number for trial in kept for number in (trial.number, *trial.parents[: trial.role == "refit"])}
 
     @cached_property
@@ -79,12 +86,17 @@ class Ranking:
         return vetoed or used[-1:] * half_turn
 
     def allows(self, trial: Trial) -> bool:
-        unknown = ERRORS if trial.role == "unvalidated" else ()  # it has only its short parent's
-        within = all(trial.values[measure] <= most for measure, most in self.limits if measure not in unknown)
-        return within and not self.vetoed_flips(trial.config)
+        return self._is_within_limits(trial) and not self.vetoed_flips(trial.config)
 
     def cost(self, trial: Trial, measure: str) -> float:
         return -trial.values[measure] if measure in self.maximised else trial.values[measure]
+
+    def _is_within_limits(self, trial: Trial) -> bool:
+        unknown = ERRORS if trial.role == "unvalidated" else ()  # it has only its short parent's
+        return all(trial.values[measure] <= most for measure, most in self.limits if measure not in unknown)
+
+    def _undominated(self, trials: Sequence[Trial]) -> list[Trial]:
+        return [trials[row] for row in front_rows([[self.cost(t, name) for name in self.objectives] for t in trials])]
 
     def _best_of(self, ordered: list[Trial]) -> Trial:
         if self.complete[-1].role == "requested":
