@@ -23,6 +23,7 @@ SETS = {"cifar10": "error", "fashion": "error", "signs": "error", "tile": "balan
 SECONDS, LONG_SECONDS, SEEDS = 300, 1800, 3
 SEARCHES = {
     "archfront": [],
+    "no-pretrained": ["--no-pretrained"],
     "random": ["--optimizer", "random"],
     "archfront-100k": ["--limit", "parameters<=100k"],
 }
@@ -47,7 +48,11 @@ def cases(seeds: Sequence[int]) -> Iterator[Case]:
     yield from (Case(method, data, seed) for seed in seeds for data in SETS for method in ("archfront", "fixed"))
     once = partial(Case, seed=seeds[0])
     yield from (once(method, "fashion") for method in ("archfront-100k", "fixed-18"))
-    yield from (once(method, data) for method in ("no-search", "random", "optuna", "fine-tune") for data in SETS)
+    yield from (
+        once(method, data)
+        for method in ("no-search", "no-pretrained", "random", "optuna", "fine-tune")
+        for data in SETS
+    )
     yield from (once(method, "cifar10", seconds=LONG_SECONDS) for method in ("archfront", "fixed"))
 
 

@@ -26,7 +26,8 @@ def training_seconds(run: Run) -> float:
 
     def own(trial: Trial) -> float:
         before = trials[trial.parents[0]].curve[-1][0] if trial.goes_on else 0
-        return (trial.curve[-1][0] - before) / (len(run.setup.workers) if trial.stage == "explore" else 1)
+        seconds = min(trial.curve[-1][0] - before, trial.finished - trial.started)  # a head's time has its passes in it
+        return seconds / (len(run.setup.workers) if trial.stage == "explore" else 1)
 
     return sum(own(trial) for trial in trials if trial.curve)
 
@@ -38,7 +39,7 @@ def summary(model: dict[str, Any], result: Watched) -> dict[str, object]:
         "balanced_error": round(1 - whole["balanced_accuracy"], 4),
         "seconds": round(result.seconds, 1),
         "peak_gib": round(result.peak_gib, 2),
-        **{name: model[name] for name in ("parameters", "epochs", "input", "latency")},
+        **{name: model[name] for name in ("parameters", "epochs", "input", "latency", "size")},
     }
 
 

@@ -29,5 +29,6 @@ def photos(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def run(photos, tmp_path_factory):
-    """A finished default search. Tests must leave it as it is."""
-    return archfront.search(photos, trials=14, out=tmp_path_factory.mktemp("run"), device="cpu", progress=False)
+    """A finished search from scratch. Tests must leave it as it is."""
+    out = tmp_path_factory.mktemp("run")
+    return archfront.search(photos, trials=14, pretrained=False, out=out, device="cpu", progress=False)

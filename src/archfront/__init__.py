@@ -29,6 +29,8 @@ def search(
     objectives: str | Sequence[str] | None = None,
     limits: Sequence[str] = (),
     optimizer: str | None = None,
+    backbones: Sequence[str | os.PathLike[str]] = (),
+    pretrained: bool = True,
     seed: int = 0,
     test: Any = None,
     flip: bool = True,
@@ -53,7 +55,7 @@ def search(
     from archfront.workers.pool import Resources
 
     request = Request(data, test, Hints(**hints), [image_size] if isinstance(image_size, int) else image_size, seed)
-    options = Options(space, objectives, limits, optimizer, trials, epochs, flip, budget)
+    options = Options(space, objectives, limits, optimizer, trials, epochs, flip, budget, backbones, pretrained)
     with displayed(progress, cluster) as observer:
         resources = Resources(device, workers, cluster, started)
         return api.search(request, options, resources, None if out is None else Path(out), observer)

@@ -1,4 +1,4 @@
-"""Writing a file so that a crash leaves it whole."""
+"""Writing files so that a crash leaves them whole."""
 
 import os
 from contextlib import suppress
@@ -25,3 +25,13 @@ def write_whole(path: Path, content: bytes) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def link_whole(source: Path, path: Path) -> None:
+    """Give a file that never changes a second name or, where the file system cannot, a copy."""
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            os.link(source, path)
+        except OSError:
+            write_whole(path, source.read_bytes())

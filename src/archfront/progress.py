@@ -58,8 +58,9 @@ class Display(Observer):
         self._time_left = time_left
 
     def phase(self, name: str) -> None:
-        self._phase, self._reading = name, None
-        self._update("")
+        if name != self._phase:
+            self._phase, self._reading = name, None
+            self._update("")
 
     def read(self, done: int, total: int) -> None:
         self._reading, self._detail = (done, total), f"{done / total:.0%}"

@@ -5,6 +5,7 @@ from contexts import completed, context_of
 from archfront.runs.measures import Limit
 from archfront.runs.trial import Trial
 from archfront.searching.candidates.ablations import Ablations
+from archfront.searching.candidates.candidate import Stretch
 from archfront.searching.candidates.mirrors import verdict
 from archfront.searching.candidates.scratch import Scratch
 
@@ -73,7 +74,7 @@ def test_the_answers_hold_when_a_resumed_run_would_begin_with_another_baseline()
     trials = tried(context_of(), {"standardize": 0.2})
     narrower = context_of(memory=(2**23, 2**33))
     assert narrower.baseline["width"] < trials[0].config["width"]
-    assert Scratch(narrower).final(trials, 300).config["standardize"]
+    assert Scratch(narrower).final(trials, Stretch([], 300, 9)).config["standardize"]
 
 
 @pytest.mark.parametrize(("error", "parent"), [(0.26, 0), (0.2, 2)])
@@ -83,7 +84,7 @@ def test_only_a_clear_win_over_the_baseline_and_its_variations_is_scaled_up(erro
     trials.append(
         completed(Trial(2, "running", trials[0].config | {"activation": "gelu", "vertical_flip": True}), error)
     )
-    final = Scratch(context).final(trials, 300)
+    final = Scratch(context).final(trials, Stretch([], 300, 9))
     assert (final.parents, final.config["activation"] == "gelu") == ([parent], parent == 2)
     assert not final.config["vertical_flip"]  # nothing speaks for it
 
@@ -92,7 +93,7 @@ def test_the_mirror_image_is_averaged_in_only_if_the_limits_allow():
     def final(limits):
         context = context_of(limits=limits)
         trials = tried(context, {}, {"horizontal_flip": "unnoticed"})
-        return context.design(Scratch(context).final(trials, 300).config).graph
+        return context.design(Scratch(context).final(trials, Stretch([], 300, 9)).config).graph
 
     assert final([]).mirrored
     assert not final([Limit("macs", 2e7)]).mirrored

@@ -62,7 +62,7 @@ def test_a_network_too_large_for_the_memory_is_judged_from_its_graph():
 def test_only_a_design_that_passes_the_other_limits_is_timed():
     timed = []
     limits = [Limit("parameters", 1e5), Limit("latency", 2)]
-    constraints = Constraints(limits, 2**32, 2**32, lambda graph: timed.append(graph) or 3.0)
+    constraints = Constraints(limits, 2**32, 2**32, lambda graph, _: timed.append(graph) or 3.0)
     large, small = (Design(build("resnet", {"width": w, "repeats": 1}, Shape(8, 8, 3), 2), Recipe()) for w in (64, 4))
     assert min(constraints.excess(large), constraints.excess(small)) > 0
     assert timed == [small.graph]

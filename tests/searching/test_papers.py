@@ -153,13 +153,13 @@ def test_an_ensemble_is_a_run_and_a_model_like_any_other(run, photos, tmp_path):
     assert Run(tmp_path / "member").model["parameters"] == run.model["parameters"]
 
 
-def test_an_ensemble_keeps_each_member_s_averaging_over_the_mirror_image():
+def test_an_ensemble_keeps_each_member_s_averaging_over_the_mirror_image(tmp_path):
     mirrored = archfront.load(Path(__file__).parents[1] / "fixtures/format-2/model")
     graph = Graph(mirrored.saved.graph.image)
     graph.chain(0, Features("flatten"), Dense(len(mirrored.classes)))
     members = [mirrored, Model(replace(mirrored.saved, graph=graph, weights=Network(graph).weights()))]
     images = textures(5, (8, 8, 1))
-    both = Model(combined([member.saved for member in members]))
+    both = Model(combined([member.saved for member in members], tmp_path))
     mean = np.mean([member.predict_proba(images) for member in members], axis=0)
     np.testing.assert_allclose(both.predict_proba(images), mean, atol=1e-5)
     assert both.saved.graph.macs == sum(member.saved.graph.macs for member in members)

@@ -89,7 +89,7 @@ def test_a_new_kind_of_candidate_takes_part_without_a_change_to_a_scheduler():
         scheduler = scheduler_for(context_of(), Plan())
         scheduler = replace(scheduler, plan=scheduler.planned([], 300))
         first = completed(scheduler.next([], 300), 0.3)
-        assert (first.kind, scheduler.next([first], 298).kind) == ("scratch", "tiny")
+        assert {first.kind, scheduler.next([first], 298).kind} == {"scratch", "tiny"}
     finally:
         del Tiny, scheduler
         gc.collect()

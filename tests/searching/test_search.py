@@ -34,7 +34,7 @@ def test_the_model_is_a_validated_trial_on_the_front(run):
 
 
 def test_on_a_few_long_strips_the_model_is_no_worse_than_the_first_trial(tmp_path):
-    run = search(tmp_path, stripes(40, (16, 400, 3), classes=["a", "b"]), trials=6)
+    run = search(tmp_path, stripes(40, (16, 400, 3), classes=["a", "b"]), trials=6, pretrained=False)
     images, labels = stripes(200, (16, 400, 3), classes=["a", "b"], seed=7)
     own, first = (np.mean(archfront.load(each).predict(images) == labels) for each in (run, run.trial_folder(0)))
     assert run.trials[run.model["trial"]].values["parameters"] == run.model["parameters"]

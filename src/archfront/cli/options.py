@@ -32,6 +32,11 @@ Objectives = Annotated[
 ]
 Limits = Annotated[list[str] | None, Option("--limit", help="Such as 'parameters<=200k'. Repeatable.")]
 Optimizer = Annotated[str | None, Option(help="sms-ego, ego or random. By default the space's own.")]
+Backbones = Annotated[
+    list[str] | None,
+    Option("--backbone", metavar="NAME|FOLDER", help="A timm model, in place of the built-in ones. Repeatable."),
+]
+NoPretrained = Annotated[bool, Option("--no-pretrained", help="From scratch only. Nothing is downloaded.")]
 NoFlip = Annotated[bool, Option("--no-flip", help="Never mirror the images.")]
 TrialNumber = Annotated[int | None, Option("--trial", help="Which trial of the run. By default the delivered one.")]
 Seed = Annotated[int, Option(help="Seeds the splits, the proposals and the training.")]

@@ -74,5 +74,5 @@ def export(model: o.ModelPath, out: Annotated[Path, Option(help="The new .onnx f
         raise InputError(f"{out} already exists: choose another --out, or move that away")
     loaded = archfront.load(model)
     out.parent.mkdir(parents=True, exist_ok=True)
-    difference = export_onnx(loaded.saved, out, loaded.probabilities)
+    difference = export_onnx(loaded.saved, out, loaded.probabilities, backbones=loaded.module.exported_backbones())
     print(f"Wrote {out}. It takes N x {loaded.saved.graph.image} bytes, and agrees with predict to {difference:.0e}.")

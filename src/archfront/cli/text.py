@@ -31,6 +31,9 @@ def model_lines(model: dict[str, Any]) -> list[str]:
         f"  {model['parameters']:,} parameters, {model['macs']:,} macs, input {'x'.join(map(str, model['input']))}, "
         f"{model['latency']:.3g} ms an image on one thread of this machine",
     ]
+    if size := model.get("size"):
+        lines[-1] += f", {size / 1e6:.3g} MB as ONNX"
+    lines += [printable(f"  {remark}") for remark in remarks.on_backbones(model)]
     if model.get("mirrored"):
         lines.append("  It averages over each image and its mirror image, which these figures include.")
     if test := remarks.headline(model):
@@ -70,7 +73,9 @@ def ensemble_summary(run: "Run") -> str:
 
 def run_listing(run: "Run", trials: Sequence["Trial"]) -> str:
     def note(trial: "Trial") -> str:
-        role = trial.role + (f" of {', '.join(map(str, trial.parents))}" if trial.parents else "")
+        role = f"{trial.kind} {trial.role}".removeprefix("scratch ") + (
+            f" of {', '.join(map(str, trial.parents))}" if trial.parents else ""
+        )
         return ": ".join(filter(None, [role, trial.state if trial.state != "complete" else "", trial.reason]))
 
     return "\n".join([trial_table(trials, run.objectives, [*map(note, trials)]), "", *_run_lines(run, trials)])

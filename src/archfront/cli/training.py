@@ -22,6 +22,8 @@ def search(
     space: o.Space = "auto",
     objectives: o.Objectives = None,
     limits: o.Limits = None,
+    backbones: o.Backbones = None,
+    no_pretrained: o.NoPretrained = False,
     optimizer: o.Optimizer = None,
     no_flip: o.NoFlip = False,
     device: o.Device = "auto",
@@ -36,7 +38,18 @@ def search(
     from archfront.searching.spec import Options
     from archfront.workers.pool import Resources
 
-    options = Options(space, objectives, limits or (), optimizer, trials, epochs, not no_flip, budget)
+    options = Options(
+        space,
+        objectives,
+        limits or (),
+        optimizer,
+        trials,
+        epochs,
+        not no_flip,
+        budget,
+        backbones or (),
+        not no_pretrained,
+    )
     with displayed(cluster=cluster) as observer:
         run = api.search(request, options, Resources(device, workers, cluster, context.obj), out, observer)
     print(text.summary(run))
@@ -126,7 +139,7 @@ def tune(
     from archfront.searching.spec import Options
     from archfront.workers.pool import Resources
 
-    origin = origin_of(source, trial, request)
+    origin = origin_of(source, trial, request, from_scratch=True)
     options = Options(space, objectives, (), optimizer, trials, epochs, not no_flip, budget)
     with displayed(cluster=cluster) as observer:
         run = api.tune(origin, options, Resources(device, workers, cluster, context.obj), out, observer)

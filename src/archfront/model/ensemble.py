@@ -2,29 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from math import prod
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from archfront.model.saved import SavedModel, renumbered
 from archfront.networks.graph import Graph
-from archfront.networks.layers import Resize, Vote
+from archfront.networks.layers import Vote
 from archfront.training.outcome import Weights
 
 
-def combined(members: Sequence[SavedModel]) -> SavedModel:
-    """The members must come from one data set. The result takes the largest of their inputs."""
-    graph = Graph(max((member.graph.image for member in members), key=prod))
+def combined(members: Sequence[SavedModel], folder: Path) -> SavedModel:
+    """The members must come from one data set. Their frozen backbones are gathered in `folder`."""
+    graph, numbers = Graph.joined([member.graph for member in members], Vote())
     weights: Weights = {}
-    outputs = []
-    for member in members:
-        image = member.graph.image
-        numbers = graph.embed(member.graph, 0 if image == graph.image else graph.add(Resize(image[:2]), 0))
-        weights |= renumbered(member.weights, numbers)
-        outputs.append(numbers[-1])
-    graph.add(Vote(), *outputs)
-    return replace(members[0], graph=graph, weights=weights, about={"members": [member.about for member in members]})
+    for member, own in zip(members, numbers, strict=True):
+        weights |= renumbered(member.weights, own)
+        member.link_backbones(folder)
+    about = {"members": [member.about for member in members]}
+    return replace(members[0], graph=graph, weights=weights, about=about, frozen_in=folder)
 
 
 def greedy_selection(

@@ -19,28 +19,37 @@ from archfront.files import write_whole
 from archfront.model.onnx_graph import onnx_model
 from archfront.model.saved import SavedModel
 from archfront.networks.graph import FLOAT_BYTES, Graph
-from archfront.training.outcome import Weights
+from archfront.training.outcome import Exported, Weights
 
 TOLERANCE = 1e-4
-CHECKED_IMAGES = 16
+CHECKED_IMAGES, CHECKED_MACS = 16, 1e10
 TIMING_SECONDS = 0.03
 MIN_TIMED_RUNS = 5
 
 
+def checked_images(graph: Graph, images: Pixels | None = None) -> Pixels:
+    """Those that an export is tried on: fewer where each takes long."""
+    if images is None:  # coarse noise, since pictures are mostly smooth
+        images = np.random.default_rng(0).integers(
+            256, size=(CHECKED_IMAGES, 6, 6, graph.image.channels), dtype=np.uint8
+        )
+    return np.array(resized(images[: int(np.clip(CHECKED_MACS / graph.macs, 2, CHECKED_IMAGES))], graph.image))
+
+
 def export_onnx(
-    model: SavedModel, path: Path, predict: Callable[[Pixels], NDArray[np.float32]], images: Pixels | None = None
+    model: SavedModel,
+    path: Path,
+    predict: Callable[[Pixels], NDArray[np.float32]],
+    images: Pixels | None = None,
+    backbones: Exported | None = None,
 ) -> float:
     """Write the file only if onnxruntime agrees with `predict`. Returns their largest difference."""
     if model.graph.parameters * FLOAT_BYTES > onnx.checker.MAXIMUM_PROTOBUF:
         raise InputError(
             f"{model.graph.parameters:,} parameters do not fit one ONNX file of 2 GiB: train a smaller network"
         )
-    shape = model.graph.image
-    if images is None:  # coarse noise, since pictures are mostly smooth
-        images = np.random.default_rng(0).integers(256, size=(CHECKED_IMAGES, 6, 6, shape.channels), dtype=np.uint8)
-    images = np.array(resized(images[:CHECKED_IMAGES], shape))
-    proto = onnx_model(model.graph, model.weights)
-    metadata = {"classes": model.classes, "preparation": _preparation(model)}
+    images, proto = checked_images(model.graph, images), onnx_model(model.graph, model.weights, backbones)
+    metadata = {"classes": model.classes, "preparation": _preparation(model), "backbones": model.graph.licences}
     onnx.helper.set_model_props(proto, {key: json.dumps(value) for key, value in metadata.items()})
     content = proto.SerializeToString()
     difference = float(np.abs(_session(content).run(None, {"images": images})[0] - predict(images)).max())
@@ -69,10 +78,11 @@ def _preparation(model: SavedModel) -> dict[str, Any]:
     }
 
 
-def latency_timer(graph: Graph, weights: Weights | None = None) -> Callable[[], float]:
+def latency_timer(
+    graph: Graph, weights: Weights | None = None, backbones: Exported | None = None
+) -> Callable[[], float]:
     """A function that measures the median milliseconds for one image on one thread. Preparing it takes longer."""
-    image = np.random.default_rng(0).integers(256, size=(1, *graph.image), dtype=np.uint8)
-    return onnx_timer(onnx_model(graph, weights).SerializeToString(), image)
+    return onnx_timer(onnx_model(graph, weights, backbones).SerializeToString(), checked_images(graph)[:1])
 
 
 def onnx_timer(content: bytes, images: NDArray[Any]) -> Callable[[], float]:

@@ -35,8 +35,8 @@ class Model:
 
     def __init__(self, saved: SavedModel, device: str = "cpu") -> None:
         self.saved, self.classes = saved, list(saved.classes)
-        self.module = Network(saved.graph).eval()
         try:
+            self.module = Network(saved.graph, saved.frozen_in).eval()
             self.module.load_weights(saved.weights)
         except RuntimeError:
             raise InputError(

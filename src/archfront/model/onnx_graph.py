@@ -1,4 +1,7 @@
-"""ONNX written straight from our graph, which takes milliseconds where torch's exporter takes seconds."""
+"""ONNX written straight from our graph, which takes milliseconds where torch's exporter takes seconds.
+
+Only a backbone goes through that one, and is spliced in here.
+"""
 
 from collections import Counter
 from typing import Any
@@ -10,17 +13,16 @@ from onnx import TensorProto, helper, numpy_helper
 
 from archfront.networks import layers
 from archfront.networks.graph import Graph
-from archfront.networks.layers import BATCH_NORM_EPSILON, DEVIATION_FLOOR, live_taps, same_padding
-from archfront.training.outcome import Weights
+from archfront.networks.layers import BATCH_NORM_EPSILON, DEVIATION_FLOOR, OPSET, live_taps, same_padding
+from archfront.training.outcome import Exported, Weights
 
-OPSET = 18  # the first whose Resize can antialias
 IR_VERSION = 8  # the oldest that carries this opset, so that old runtimes load the file
 TO_CHANNELS_FIRST, TO_CHANNELS_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
 
 
-def onnx_model(graph: Graph, weights: Weights | None) -> onnx.ModelProto:
+def onnx_model(graph: Graph, weights: Weights | None, backbones: Exported | None = None) -> onnx.ModelProto:
     """Without `weights` the model is only good for timing."""
-    writer = _Writer(graph, weights)
+    writer = _Writer(graph, weights, backbones or {})
     pixels = writer.op("Cast", "images", to=TensorProto.FLOAT)
     values = [writer.op("Div", writer.op("Transpose", pixels, perm=TO_CHANNELS_FIRST), 255.0)]
     for number, node in enumerate(graph.nodes[1:], 1):
@@ -37,8 +39,8 @@ def onnx_model(graph: Graph, weights: Weights | None) -> onnx.ModelProto:
 
 
 class _Writer:
-    def __init__(self, graph: Graph, weights: Weights | None) -> None:
-        self.graph, self.weights = graph, weights
+    def __init__(self, graph: Graph, weights: Weights | None, backbones: Exported) -> None:
+        self.graph, self.weights, self._backbones = graph, weights, backbones
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
         self._rng = np.random.default_rng(0)
@@ -67,6 +69,8 @@ class _Writer:
         match node.layer:
             case layers.Conv() as conv:
                 return self._conv(number, conv, given, x)
+            case layers.Backbone():
+                return self._backbone(number, x)
             case layers.BatchNorm() if number not in self._folded.values():
                 scale, shift = self._affine(number)
                 return op("Add", op("Mul", x, scale[:, None, None]), shift[:, None, None])
@@ -135,6 +139,14 @@ class _Writer:
                 white = op("MatMul", flat, self._weight(number, "matrix", *[int(np.prod(given))] * 2))
                 return op("Transpose", op("Reshape", white, np.array([-1, *given], np.int64)), perm=TO_CHANNELS_FIRST)
         raise TypeError(f"no ONNX for {node.layer}")
+
+    def _backbone(self, number: int, x: str) -> str:
+        own = onnx.compose.add_prefix_graph(
+            onnx.load_from_string(self._backbones[number]).graph, f"{number}/", inplace=True
+        )
+        self.nodes += [helper.make_node("Identity", [x], [own.input[0].name]), *own.node]
+        self.constants += own.initializer
+        return own.output[0].name
 
     def _conv(self, number: int, conv: layers.Conv, given: layers.Shape, x: str) -> str:
         (rows, (top, bottom)), (columns, (left, right)) = map(live_taps, given[:2], conv.kernel, conv.stride)

@@ -1,4 +1,4 @@
-"""A trained model as data: a folder with `model.json` and a safetensors file. Loading it runs no code."""
+"""A trained model as data: a folder with `model.json` and safetensors files. Loading it runs no code."""
 
 import hashlib
 import json
@@ -15,7 +15,7 @@ from safetensors import SafetensorError
 
 from archfront.data.pictures import PictureFormat, Pixels, decode
 from archfront.errors import InputError
-from archfront.files import write_whole
+from archfront.files import link_whole, write_whole
 from archfront.networks.graph import Graph
 from archfront.training.outcome import Weights
 
@@ -23,6 +23,12 @@ FORMAT_VERSION = 3  # 1 and 2 have no `reading` and no sketches; 2 has a flag `m
 DESCRIPTION = "model.json"
 EXTRAS = "sketches", "optimizer"  # their arrays lie among the weights, with these words before their names
 WEIGHTS = "weights-{:.16}.safetensors"
+BACKBONES = f"backbone-{'?' * 16}.safetensors"
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def renumbered(weights: Weights, numbers: Sequence[int]) -> Weights:
@@ -41,12 +47,22 @@ class SavedModel:
     about: dict[str, Any] = field(default_factory=dict)
     sketches: dict[str, NDArray[Any]] = field(default_factory=dict)  # the fields of `Sketches`, which is slow to import
     optimizer: Weights = field(default_factory=dict)  # its state, in a checkpoint
+    frozen_in: Path = Path()  # the folder with the files of its frozen backbones, which a run's trials share
 
     def pixels(self, picture: Any) -> Pixels:
         """A picture as the network takes it, by the same two steps as a training image."""
         if isinstance(picture, np.ndarray) and picture.shape == self.graph.image and picture.dtype == np.uint8:
             return picture
         return decode(self.format.read(picture), self.graph.image)
+
+    @property
+    def frozen_files(self) -> dict[str, str]:
+        """With the digest of each."""
+        return {layer.file: layer.digest for layer in self.graph.backbones.values() if layer.frozen}
+
+    def link_backbones(self, folder: Path) -> None:
+        for name in self.frozen_files:
+            link_whole(self.frozen_in / name, folder / name)
 
     def save(self, folder: Path) -> None:
         """The weights are named after their hash, so an earlier model here is whole until the description changes."""
@@ -61,9 +77,12 @@ class SavedModel:
             "graph": self.graph.to_json(),
         }
         folder.mkdir(parents=True, exist_ok=True)
+        self.link_backbones(folder)
         write_whole(own := folder / WEIGHTS.format(description["weights_sha256"]), content)
         write_whole(folder / DESCRIPTION, json.dumps(description, indent=1).encode())
-        for stale in {*folder.glob(WEIGHTS.format("?" * 16)), *folder.glob(".weights-*.partial")} - {own}:
+        patterns = WEIGHTS.format("?" * 16), ".weights-*.partial", BACKBONES
+        kept = {own, *(folder / name for name in self.frozen_files)}
+        for stale in {path for pattern in patterns for path in folder.glob(pattern)} - kept:
             stale.unlink()
 
     @classmethod
@@ -89,13 +108,20 @@ class SavedModel:
             }
             if description["graph"].get("mirrored"):
                 graph, weights = graph.with_mirror(), renumbered(weights, range(1, len(graph.nodes) + 1))
-            if graph.parameters > sum(array.size for array in weights.values()):
+            if graph.parameters - sum(layer.weights for layer in graph.backbones.values()) > sum(
+                array.size for array in weights.values()
+            ):
                 raise ValueError("the weights do not fit the graph")
             if version < 3:
                 format = PictureFormat(description["decoded_shape"], description["levels"], version=1)
             else:
                 format = PictureFormat(**description["reading"])
-            return cls(graph, weights, description["classes"], format, seen, description["about"], **extras)
+            about = description["about"]
+            model = cls(graph, weights, description["classes"], format, seen, about, **extras, frozen_in=folder)
+            for name, digest in model.frozen_files.items():
+                if file_digest(folder / name) != digest:
+                    raise ValueError(f"{name} has changed")
+            return model
         except InputError:
             raise
         except (OSError, ValueError, LookupError, TypeError, SafetensorError) as error:

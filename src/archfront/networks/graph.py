@@ -1,10 +1,11 @@
 """A network as a list of nodes, with its size, work and memory known before anything is allocated."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from math import prod
 from typing import Any
 
-from archfront.networks.layers import Conv, Features, Input, Layer, Mirror, Shape, Unmirror
+from archfront.networks.layers import Backbone, Conv, Features, Input, Layer, Mirror, Resize, Shape, Unmirror
 
 FLOAT_BYTES = 4
 
@@ -39,6 +40,18 @@ class Graph:
             numbers.append(self.add(node.layer, *(numbers[source] for source in node.inputs)))
         return numbers
 
+    @classmethod
+    def joined(cls, members: Sequence["Graph"], join: Layer) -> tuple["Graph", list[list[int]]]:
+        """It takes the largest of their inputs. With it come the new numbers of each member's nodes."""
+        graph = cls(max((member.image for member in members), key=prod))
+        numbers = [graph.embed(member, graph.resized(member.image)) for member in members]
+        graph.add(join, *(own[-1] for own in numbers))
+        return graph, numbers
+
+    def resized(self, shape: Shape) -> int:
+        """The node that has the image in this shape."""
+        return 0 if shape == self.image else self.add(Resize(shape[:2]), 0)
+
     def with_mirror(self) -> "Graph":
         """Its predictions average the logits of the image and of its mirror image. Each node moves up by one."""
         graph = Graph(self.image)
@@ -72,6 +85,15 @@ class Graph:
         return any(node.views > 1 for node in self.nodes)
 
     @property
+    def backbones(self) -> dict[int, Backbone]:
+        return {number: node.layer for number, node in enumerate(self.nodes) if isinstance(node.layer, Backbone)}
+
+    @property
+    def licences(self) -> dict[str, str]:
+        """Of its backbones, by name."""
+        return {layer.name: layer.licence for layer in self.backbones.values()}
+
+    @property
     def conv_layers(self) -> int:
         return sum(isinstance(node.layer, Conv) for node in self.nodes)
 
@@ -83,7 +105,7 @@ class Graph:
     @property
     def activations(self) -> int:
         """Values computed for one image."""
-        return sum(prod(node.shape) for node in self.nodes)
+        return sum(prod(node.shape) for node in self.nodes) + sum(layer.values for layer in self.backbones.values())
 
     def training_bytes(self, batch_size: int) -> int:
         """An estimate of the memory that training takes, in fp32."""

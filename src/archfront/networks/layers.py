@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 ActivationName = Literal["relu", "elu", "selu", "gelu", "silu", "tanh", "sigmoid"]
 BATCH_NORM_EPSILON = 1e-5
+OPSET = 18  # of ONNX: the first whose Resize can antialias
 COLOUR_CHANNELS = 3  # an image with more has bands, any one of which may be what tells its class
 DEVIATION_FLOOR = 1e-3  # a quarter of a grey level, added to a deviation so that a blank picture is not blown up
 
@@ -136,6 +137,42 @@ class Conv(Layer):
 
 def square_conv(filters: int, kernel: int, stride: int = 1, bias: bool = False) -> Conv:
     return Conv(filters, (kernel, kernel), (stride, stride), bias)
+
+
+def backbone_file(digest: str) -> str:
+    return f"backbone-{bytes.fromhex(digest).hex():.16}.safetensors"
+
+
+@dataclass(frozen=True)
+class Backbone(Layer):
+    """A timm network, cut after its last tap. Of each tap it gives the mean, the maximum and any class token."""
+
+    name: str
+    licence: str
+    architecture: str
+    digest: str  # the SHA-256 of its pretrained weights
+    mean: tuple[float, ...]
+    deviation: tuple[float, ...]
+    taps: tuple[int, ...]  # among timm's intermediate features
+    widths: tuple[int, ...]  # the values that each tap gives
+    weights: int
+    work: int  # multiply-accumulates of its convolutions and dense layers
+    values: int  # computed on the way
+    frozen: bool = True  # its weights are then the pretrained ones, and stay in their own file
+    held: int = 0  # otherwise, so many of its first weight tensors are not trained
+
+    @property
+    def file(self) -> str:
+        return backbone_file(self.digest)
+
+    def shape(self, *inputs: Shape) -> Shape:
+        return Shape(1, 1, sum(self.widths))
+
+    def parameters(self, given: Shape) -> int:
+        return self.weights
+
+    def macs(self, given: Shape) -> int:
+        return self.work
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,8 @@ def repeating(run: Run) -> str:
         "budget": f"{spec.budget:.12g}s" if spec.budget < math.inf else None,
         "epochs": spec.epochs,
         "seed": spec.seed,
+        "backbone": spec.backbones if spec.command == "search" else None,
+        "no_pretrained": spec.has_baseline and spec.backbones == [] and not spec.epochs and spec.preset.name == "auto",
         "limit": [*map(str, spec.limits)],
         "test": "TEST" if request["test"] == "" else request["test"],
         "image_size": size and "x".join(map(str, size)),

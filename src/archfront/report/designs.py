@@ -32,11 +32,12 @@ def builder(record: Record) -> Builder:
     if record.run and record.preset:
         if not (data := record.run.facts.data):
             return lambda config: None
-        task = Task(record.preset.family, {}, Shape(*data["shape"]), len(data["classes"]), 0)
+        shape, backbones = Shape(*data["shape"]), record.run.setup.backbones
+        task = Task(record.preset.family, record.preset.fixed, shape, len(data["classes"]), 0, backbones)
 
     def built(config: Config) -> Graph | None:
         try:
-            return task.graph(whole(record, config) if record.run else {**whole(record, config), "image_size": None})
+            return task.graph(config if record.run else {**whole(record, config), "image_size": None})
         except ValidationError:
             return None
 

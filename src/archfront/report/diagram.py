@@ -94,6 +94,9 @@ def _named(layer: layers.Layer) -> tuple[str, str, str]:
         case layers.Conv(kernel=kernel, stride=stride):
             title = "whiten" if layer.whitening else "depthw." if layer.groups > 1 else "conv"
             return "convolution", title, _window(kernel, stride)
+        case layers.Backbone(architecture=architecture, taps=taps, frozen=frozen):
+            state = "frozen" if frozen else "tuned"
+            return "convolution", architecture.partition("_")[0], f"{state}, taps {','.join(map(str, taps))}"
         case layers.MaxPool(window=window, stride=stride):
             return "pool", "pool", _window(window, stride)
         case layers.Features(by=by):

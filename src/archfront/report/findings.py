@@ -37,12 +37,12 @@ class Findings:
 
     @cached_property
     def studied_rows(self) -> NDArray[np.intp]:
-        rows = np.flatnonzero([trial.stage == "explore" for trial in self.record.complete])
+        rows = np.flatnonzero([(trial.kind, trial.stage) == ("scratch", "explore") for trial in self.record.complete])
         return rows[np.linspace(0, len(rows) - 1, min(len(rows), MAX_STUDIED)).round().astype(np.intp)]
 
     @cached_property
     def studied(self) -> Record:
-        """The trials behind everything below: the complete exploring ones, spread evenly over a very long search."""
+        """The trials behind everything below: those that explore the space, spread evenly over a very long search."""
         return replace(self.record, trials=[self.record.complete[row] for row in self.studied_rows])
 
     @cached_property

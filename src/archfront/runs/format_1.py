@@ -24,7 +24,9 @@ def spec_of(database: Database) -> SearchSpec | None:
         return None
     tuning = {name: value for name, value in order["preset"]["file"]["optimizer"].items() if name != "method"}
     command = "search" if order["preset"]["file"]["family"] else "tune"
-    stored = order | order["goal"] | {"command": command, "preset": order["preset"] | {"tuning": tuning}}
+    stored = (
+        order | order["goal"] | {"command": command, "backbones": [], "preset": order["preset"] | {"tuning": tuning}}
+    )
     return vars(Facts)["spec"].adapter.validate_python(stored)
 
 

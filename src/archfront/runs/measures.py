@@ -12,6 +12,7 @@ from archfront.errors import InputError
 
 MEASURES = ("error", "balanced_error", "loss", "time", "parameters", "macs", "latency")
 ERRORS = ("error", "balanced_error", "loss")
+CROSS_VALIDATED_LOSS = "cross_validated_loss"  # of a probe, on all the images that it has
 COUNT_UNITS = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "b": 1e9}
 UNITS: dict[str, Mapping[str, float]] = {
     "error": {"": 1, "%": 0.01},

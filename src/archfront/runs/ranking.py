@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from archfront.optimize.fronts import front_rows
-from archfront.runs.measures import ERRORS, Limit
+from archfront.runs.measures import CROSS_VALIDATED_LOSS, ERRORS, Limit
 from archfront.runs.trial import BOTH_FLIPS, Trial, Verdict
 from archfront.runs.validation import z_score
 from archfront.training.recipe import FLIP_AXES
@@ -69,8 +69,15 @@ class Ranking:
         for trial in filter(self._is_within_limits, (t for t in self.complete if t.role != "unvalidated")):
             by_flips[tuple(map(trial.config.get, FLIP_AXES))].append(trial)
         fronts = (trial for alike in by_flips.values() for trial in self._undominated(alike))
-        kept = [*self.front, *fronts, *self.ranked[:1], *self.distinct[:KEPT_BEST], *never_compared]
+        kept = [*self.front, *fronts, *self.ranked[:1], *self.distinct[:KEPT_BEST], *never_compared, *self.leaders]
         return {number for trial in kept for number in (trial.number, *trial.parents[: trial.role == "refit"])}
+
+    @cached_property
+    def leaders(self) -> list[Trial]:
+        """The best lone trial of each kind. Probes are told apart by their loss on all images, which is the surer."""
+        lone = [t for t in self.distinct if t.stage != "explore" and t.kind != "combine" and self.allows(t)]
+        lone.sort(key=lambda trial: trial.values.get(CROSS_VALIDATED_LOSS, fmean(trial.losses)))
+        return list({trial.kind: trial for trial in reversed(lone)}.values())
 
     @cached_property
     def mirrors(self) -> dict[str, Verdict]:

@@ -12,6 +12,8 @@ ORIGINS = {
     **dict.fromkeys(["scaled", "unvalidated"], "scaled up from trial"),
     "continued": "trained on from trial",
     "refit": "with the validation images, trained on from trial",
+    "combined": "the weighted sum of the trials",
+    "head": "a head on the features of the trials",
     "requested": "the average of the trials",
 }
 WAY_OUT = (
@@ -28,6 +30,11 @@ def origin(model: Facts) -> str:
     return f"trial {model['trial']}" + (
         f" ({ORIGINS[model['role']]} {parents})" if parents and model["role"] in ORIGINS else ""
     )
+
+
+def on_backbones(model: Facts) -> list[str]:
+    named = [f"{name} (licence: {licence})" for name, licence in model.get("backbones", {}).items()]
+    return [f"It builds on the pretrained {_listed(named, None)}."] if named else []
 
 
 def headline(model: Facts) -> Facts | None:

@@ -11,6 +11,9 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from archfront.data.manifest import Manifest
 from archfront.errors import InputError
 from archfront.model.saved import DESCRIPTION
@@ -134,11 +137,24 @@ class Run:
         """Of the one trial that trains alone, while that is under way."""
         return self.path / "checkpoint"
 
+    @property
+    def backbone_folder(self) -> Path:
+        """Pretrained weights, while the run is under way. The models that use them have links to the same files."""
+        return self.path / "backbones"
+
     def trial_folder(self, number: int) -> Path:
         return self.path / "trials" / str(number)
 
     def has_weights(self, trial: Trial) -> bool:
         return (self.trial_folder(trial.number) / DESCRIPTION).exists()
+
+    def validation_outputs(self, trial: Trial) -> NDArray[np.float32]:
+        """A refit has seen the validation images, so its parent's stand in."""
+        path = self.trial_folder(trial.parents[0] if trial.sees_validation else trial.number) / VALIDATION_FILE
+        try:
+            return np.load(path, allow_pickle=False)
+        except (OSError, ValueError, EOFError) as error:
+            raise InputError(f"the run {self.path} is damaged ({error}): restore it from a copy") from None
 
     def keep_weights_of(self, numbers: set[int]) -> None:
         for folder in (self.path / "trials").glob("*"):

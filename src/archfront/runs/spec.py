@@ -13,6 +13,7 @@ from archfront.data.listing import Hints
 from archfront.data.readers.layout import split_config
 from archfront.data.request import Request
 from archfront.errors import InputError
+from archfront.networks.pretrained import Pretrained
 from archfront.optimize import Choice, Integer, Real, Tuning
 from archfront.optimize.parameters import Parameter
 from archfront.runs.measures import Limit
@@ -113,6 +114,7 @@ class SearchSpec:
     device: str = "auto"
     workers: int | None = None
     checkpoint_seconds: float | None = None  # by default it follows a training's length
+    backbones: list[str] | None = field(default_factory=list)  # names or folders; None for the built-in ones
     from_trial: bool = False  # the network to train comes from a run, not from a file
     model_on_top: bool = False  # the run's folder is itself the model's folder
 
@@ -141,6 +143,7 @@ class Setup:
     preset: Preset
     workers: list[dict[str, Any]] = field(default_factory=list)
     bfloat16: bool = False
+    backbones: dict[str, Pretrained] = field(default_factory=dict)  # all that its trials may have used
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 
 from archfront.data.manifest import Manifest
 from archfront.data.request import Request
+from archfront.errors import InputError
 from archfront.optimize import Real
 from archfront.progress import Observer
 from archfront.runs import format_1
@@ -31,6 +32,8 @@ def search(request: Request, options: Options, resources: Resources, out: Path |
 
 def tune(origin: Origin, options: Options, resources: Resources, out: Path | None, observer: Observer) -> Run:
     """Search the training schedule of one network."""
+    if origin.backbones:
+        raise InputError("tune is for networks from scratch: pick such a --trial, or use `archfront train`")
     preset, file = load_preset(os.fspath(options.space), (origin.family, origin.config))
     if origin.config.get("initialization") == "muon":  # it leaves the filters' scale to Muon
         preset = preset.fixing(initialization="he")
@@ -47,7 +50,7 @@ def train(
     preset = Preset(origin.name, origin.family, origin.config, {})
     spec = spec_of("train", origin.request, preset, PresetFile(), options)
     spec = replace(spec, seed=origin.seed, checkpoint_seconds=parse_budget(period), model_on_top=True)
-    spec = replace(spec, from_trial=Path(origin.name).is_dir())
+    spec = replace(spec, from_trial=Path(origin.name).is_dir(), backbones=[*origin.backbones])
     return _begin(spec, origin.manifest, replace(resources, workers=1), out, observer)
 
 

@@ -1,8 +1,10 @@
 """What schedulers and candidates decide on, beside the trials. They only read it."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from archfront.searching.staging import Workspace
 
 MIN_REFIT_SHARE = 0.1
+PRETRAINED_HANDICAP = 1.1  # on the loss: the first probe is the cheapest, and has the most to gain
 
 
 @dataclass(frozen=True)
@@ -38,27 +41,43 @@ class Context:
     workers: int
     costs: CostModel
     constraints: Constraints
+    known_images: int = 0  # for training and validation
+    backbones: Sequence[str] = ()  # those of the setup that new trials can use
 
     @classmethod
-    def of(cls, spec: SearchSpec, setup: Setup, workspace: "Workspace", trials: Sequence[Trial]) -> "Context":
+    def of(
+        cls, spec: SearchSpec, setup: Setup, workspace: "Workspace", trials: Sequence[Trial], backbones: Sequence[str]
+    ) -> "Context":
         """The cost model learns from the earlier trials here, as it did while they ran."""
         data, pool = workspace.dataset, workspace.pool
         limits = [Limit(name, most / pool.scale if name == "time" else most) for name, most in spec.limits]
         memory = min((worker.seat.memory for worker in pool.workers), default=pool.seat.memory)
         constraints = Constraints(limits, memory, pool.strongest.lone_memory, workspace.latency)
         share, workers = len(data.splits["validation"]) / len(data.known), max(len(pool.workers), 1)
-        context = cls(spec, setup, data.format.shape, len(data.classes), share, workers, workspace.costs, constraints)
+        machine = workers, workspace.costs, constraints
+        context = cls(spec, setup, data.format.shape, len(data.classes), share, *machine, len(data.known), backbones)
         for trial in trials[-REMEMBERED:]:
             context.observe(trial)
         return context
 
     def observe(self, trial: Trial) -> None:
-        if trial.step_seconds and trial.stage == "explore":
+        if trial.step_seconds and trial.stage == "explore" and trial.kind == "scratch":
             graph, recipe = self.design(trial.config)
             self.costs.steps.observe(graph, recipe.batch_size, trial.step_seconds / self.costs.pool.scale)
 
     def ranking(self, trials: Sequence[Trial]) -> Ranking:
         return Ranking(trials, self.setup.objectives, quality_measure(self.setup.objectives), self.spec.limits)
+
+    def favours_pretrained(self, trials: Sequence[Trial]) -> bool:
+        """Whether pretrained networks are to get the time, rather than those from scratch."""
+        losses = {True: math.inf, False: math.inf}
+        for trial in (trial for trial in trials if trial.state == "complete"):
+            losses[trial.kind != "scratch"] = min(losses[trial.kind != "scratch"], fmean(trial.losses))
+        return bool(self.backbones) and (not trials or losses[True] < PRETRAINED_HANDICAP * losses[False])
+
+    @property
+    def needs_latency(self) -> bool:
+        return "latency" in (*self.setup.objectives, *(limit.measure for limit in self.spec.limits))
 
     @property
     def refit_share(self) -> float:
@@ -68,7 +87,9 @@ class Context:
     @cached_property
     def task(self) -> Task:
         preset = self.setup.preset
-        return Task(preset.family, preset.fixed, self.stored, self.classes, self.costs.staged.training)
+        return Task(
+            preset.family, preset.fixed, self.stored, self.classes, self.costs.staged.training, self.setup.backbones
+        )
 
     def design(self, config: Mapping[str, Any]) -> Design:
         return self.task.design(config)

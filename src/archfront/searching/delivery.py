@@ -2,9 +2,8 @@
 
 import shutil
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,10 +18,10 @@ from archfront.runs.run import ONNX_FILE, Run
 from archfront.runs.trial import Trial
 from archfront.searching.staging import Workspace
 from archfront.searching.testing import tested
-from archfront.workers.jobs import JobFailed, Predict, Watch
+from archfront.workers.jobs import Deliver, Delivered, JobFailed, Watch
 from archfront.workers.pool import Resources, WorkerPool, opened_pool
 
-CHECKING = Watch(silence=600)
+DELIVERING = Watch(silence=1800)  # a large backbone takes minutes for a few hundred images
 
 
 def best_trial(run: Run, observer: Observer) -> Trial:
@@ -49,27 +48,20 @@ def deliver(run: Run, trial: Trial, workspace: Workspace) -> None:
     model, pool = SavedModel.load(run.trial_folder(trial.number)), workspace.pool
     if not (run.model_folder / DESCRIPTION).exists():  # usable even if the test or the export should fail
         model.save(run.model_folder)
-    try:
-        with ThreadPoolExecutor(1) as importer:  # it takes a while, and so does the test
-            importer.submit(import_module, "archfront.model.export")
-            job = Predict(model, workspace.stage_test())
-            scores, facts = tested(workspace.dataset, pool.alone(job, workspace.costs.prediction_watch(model.graph)))
-        model = described(model, trial, workspace.latency(model.graph, model.weights), scores)
-        _write(run, model, pool, workspace.dataset.images[workspace.scored[:64]])
-    except JobFailed as failure:
-        raise SearchError(f"testing the model failed: {failure}") from None
+    workspace.stage_test()
+    model, test = _exported(run, model, pool, workspace.scratch, workspace.dataset.images[workspace.scored[:16]])
+    assert test is not None
+    scores, facts = tested(workspace.dataset, test)
+    model = described(model, trial, scores)
+    model.save(run.model_folder)
     run.facts.update(model=model.about, **facts)
 
 
-def described(model: SavedModel, trial: Trial, latency: float, scores: dict[str, Any]) -> SavedModel:
+def described(model: SavedModel, trial: Trial, scores: dict[str, Any]) -> SavedModel:
     graph = model.graph
-    origin = {
-        "trial": trial.number,
-        "role": trial.role,
-        "parents": trial.parents,
-        "retrained": trial.stage != "explore",
-    }
-    costs = {"parameters": graph.parameters, "macs": graph.macs, "mirrored": graph.mirrored, "latency": latency}
+    origin = {"trial": trial.number, "kind": trial.kind, "role": trial.role, "parents": trial.parents}
+    origin |= {"retrained": trial.stage != "explore", "backbones": graph.licences}
+    costs = {"parameters": graph.parameters, "macs": graph.macs, "mirrored": graph.mirrored}
     length = {"epochs": trial.epochs, "seconds": trial.values["time"], "input": list(graph.image)}
     return replace(model, about=model.about | origin | costs | length | scores)
 
@@ -79,7 +71,8 @@ def finish(run: Run) -> None:
 
     write_report(run, run.path / REPORT_FILE)
     run.facts.update(finished=True)
-    shutil.rmtree(run.checkpoint_folder, ignore_errors=True)
+    for folder in (run.checkpoint_folder, run.backbone_folder):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def is_whole(run: Run) -> bool:
@@ -106,10 +99,10 @@ def restore(run: Run, observer: Observer) -> bool:
     observer.phase("Writing the model's files")
     with scratch_folder() as scratch, opened_pool(Resources("cpu", workers=1), scratch, observer.remark) as pool:
         pool.settle(lambda worker: 1, {})
-        try:
-            _write(run, replace(SavedModel.load(folder), about=facts), pool)
-        except JobFailed as failure:
-            raise SearchError(f"exporting the model failed: {failure}") from None
+        model = _exported(run, SavedModel.load(folder), pool, scratch)[0]
+    facts = {name: model.about[name] for name in ("latency", "size")} | facts
+    replace(model, about=facts).save(run.model_folder)
+    run.facts.update(model=facts)
     finish(run)
     return True
 
@@ -130,13 +123,19 @@ def _has_files(run: Run) -> bool:
     return True
 
 
-def _write(run: Run, model: SavedModel, pool: WorkerPool, images: Pixels | None = None) -> None:
-    from archfront.model.export import export_onnx
+def _exported(
+    run: Run, model: SavedModel, pool: WorkerPool, scratch: Path, images: Pixels | None = None
+) -> tuple[SavedModel, NDArray[np.float32] | None]:
+    """Writes the ONNX file, and gives the model with its size and latency. With `images` to check on, it also tests."""
+    from archfront.model import export  # onnxruntime takes a while to import
 
-    def predict(pixels: Pixels) -> NDArray[np.float32]:
-        return pool.alone(
-            Predict(model, pixels, "cpu"), CHECKING
-        )  # a GPU's fp32 convolutions round more than is allowed
-
-    export_onnx(model, run.path / ONNX_FILE, predict, images)
-    model.save(run.model_folder)
+    model.link_backbones(scratch)
+    checked, path = export.checked_images(model.graph, images), run.path / ONNX_FILE
+    try:
+        done: Delivered = pool.alone(Deliver(model, checked, test=images is not None), DELIVERING)
+    except JobFailed as failure:
+        raise SearchError(f"testing and exporting the model failed: {failure}") from None
+    export.export_onnx(model, path, lambda _: done.checked, checked, done.exported)
+    timer = export.onnx_timer(path.read_bytes(), checked[:1])
+    with pool.paused():
+        return replace(model, about=model.about | {"latency": timer(), "size": path.stat().st_size}), done.test

@@ -1,7 +1,6 @@
 """The best trials of a run as one more trial, in a new run, without retraining."""
 
 import math
-import shutil
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,14 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from archfront.errors import InputError
+from archfront.files import link_whole
 from archfront.model.ensemble import combined, greedy_selection
-from archfront.model.export import latency_timer
 from archfront.model.saved import SavedModel
+from archfront.networks.graph import Graph
+from archfront.networks.layers import Vote
 from archfront.progress import Observer
 from archfront.runs import format_1
 from archfront.runs.folders import claimed
 from archfront.runs.measures import quality_measure, validation_measures
-from archfront.runs.run import VALIDATION_FILE, Run
+from archfront.runs.run import Run
 from archfront.runs.spec import Plan
 from archfront.runs.trial import Trial
 from archfront.searching import delivery
@@ -33,10 +34,12 @@ def make_ensemble(source: Run, top: int, greedy: bool, out: Path | None, observe
     trials = [trial if trial.ended else replace(trial, state="interrupted") for trial in source.trials]
     ranking, validation = source.ranking(trials), source.facts.validation or format_1.validation_of(source.database)
     usable = (trial for trial in ranking.distinct if trial.kind != "combine" and not ranking.vetoed_flips(trial.config))
-    members = [*filter(source.has_weights, usable)][:top]
+    members = [*filter(source.has_weights, usable)]
+    probes = [trial for trial in members if trial.kind == "probe"]  # each would bring its own copy of the backbones
+    members = [trial for trial in members if trial not in probes[1:]][:top]
     if not (members and validation):
         raise InputError(f"{source.path} has no complete trial with weights: run the search again")
-    probabilities, quality = [_outputs(source, trial) for trial in members], quality_measure(source.objectives)
+    probabilities, quality = [source.validation_outputs(trial) for trial in members], quality_measure(source.objectives)
 
     def cost(average: NDArray[np.float32]) -> tuple[float, float]:
         values = validation_measures(average, np.array(validation.targets))
@@ -44,26 +47,27 @@ def make_ensemble(source: Run, top: int, greedy: bool, out: Path | None, observe
 
     chosen = greedy_selection(probabilities, cost, top) if greedy else range(len(members))
     members, average = [members[index] for index in chosen], np.mean([probabilities[index] for index in chosen], axis=0)
-    model = combined([SavedModel.load(source.trial_folder(trial.number)) for trial in members])
-    scores, latency = (
-        validation.scores(average, quality == "balanced_error"),
-        latency_timer(model.graph, model.weights)(),
-    )
-    scores["values"] |= {"parameters": model.graph.parameters, "macs": model.graph.macs, "latency": latency}
-    scores["values"]["time"] = sum(trial.values["time"] for trial in members)
+    models = [SavedModel.load(source.trial_folder(trial.number)) for trial in members]
+    graph = Graph.joined([model.graph for model in models], Vote())[0]
+    scores = validation.scores(average, quality == "balanced_error")
+    scores["values"] |= {"parameters": graph.parameters, "macs": graph.macs}
+    for name in {"time", "latency"}.intersection(*(trial.values for trial in members)):
+        scores["values"][name] = sum(trial.values[name] for trial in members)
+    config = {"members": [trial.config for trial in members], "join": "vote"}
     if not source.facts.validation:  # run format 1 does not say which images are related, so its folds pair with none
         scores = {"values": scores["values"]}
     parents = [trial.number for trial in members]
     trial = Trial(
-        len(trials), "complete", {}, **scores, kind="combine", role="requested", stage="final", parents=parents
+        len(trials), "complete", config, **scores, kind="combine", role="requested", stage="final", parents=parents
     )
 
     spec = replace(source.spec, limits=[], budget=math.inf, trials=None, device="auto", workers=None, model_on_top=True)
     facts: dict[str, Any] = {"setup": source.setup, "data": source.facts.data, "manifest": source.manifest}
     facts |= {"steps": source.facts.steps, "validation": validation}
     with claimed(out, "ensemble") as folder:
-        shutil.copytree(source.path / "trials", folder / "trials")
-        model.save(folder)
+        for path in source.path.glob("trials/*/[!.]*"):
+            link_whole(path, folder / path.relative_to(source.path))
+        (model := combined(models, folder)).save(folder)
         keep(folder / "trials" / str(trial.number), model, average)
         run = Run.create(folder, [*trials, trial], spec=spec, plan=Plan(done=True), seconds=0, **facts)
         try:
@@ -71,17 +75,6 @@ def make_ensemble(source: Run, top: int, greedy: bool, out: Path | None, observe
             carry_out(run, spec, Resources(workers=1), observer, resumed=True, undo=lambda: None)
         except InputError as error:
             observer.remark(f"The ensemble is not tested: {str(error).partition(': ')[0]}.")
-            run.facts.update(
-                model=delivery.described(model, trial, latency, {"test": None, "test_accuracy": None}).about
-            )
+            run.facts.update(model=delivery.described(model, trial, {"test": None, "test_accuracy": None}).about)
             delivery.restore(run, observer)
     return run
-
-
-def _outputs(run: Run, trial: Trial) -> NDArray[np.float32]:
-    """On the validation images. A refit has seen them, so its parent's stand in."""
-    path = run.trial_folder(trial.parents[0] if trial.sees_validation else trial.number) / VALIDATION_FILE
-    try:
-        return np.load(path, allow_pickle=False)
-    except (OSError, ValueError, EOFError) as error:
-        raise InputError(f"the run {run.path} is damaged ({error}): restore it from a copy") from None

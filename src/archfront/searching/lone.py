@@ -11,11 +11,12 @@ import numpy as np
 from archfront.errors import InputError, SearchError
 from archfront.files import write_whole
 from archfront.model.saved import DESCRIPTION, SavedModel
+from archfront.networks.graph import Graph
 from archfront.runs.run import Run
 from archfront.runs.trial import Trial
 from archfront.searching.results import Results
 from archfront.training.outcome import Checkpoint, CurvePoint
-from archfront.workers.jobs import Died, JobFailed
+from archfront.workers.jobs import Died, JobFailed, Train
 from archfront.workers.machine import ATTEMPTS
 
 CURVE_FILE = "curve.csv"
@@ -37,15 +38,15 @@ def train(trial: Trial, within: float, results: Results) -> None:
     if trial.goes_on and not (has_checkpoint(run) or run.has_weights(results.trials[trial.parents[0]])):
         results.failed(trial, f"the weights of trial {trial.parents[0]} are gone")
         return
-    design = results.job(trial, within, 1).design
-    name = (
-        ""
-        if spec.command == "train"
-        else " on the validation images too"
-        if trial.role == "refit"
-        else " the final model"
-    )
-    workspace.observer.phase(f"Training{name} ({design.graph.parameters:,} parameters)")
+    if callable(job := results.job(trial, within, 1)):
+        trial = replace(trial, started=clock.elapsed, finished=clock.elapsed)
+        try:
+            results.completed(trial, job(run), 1)
+        except InputError as error:  # its parents' files are gone
+            results.failed(trial, str(error))
+        return
+    design = job.design
+    workspace.observer.phase(_title(trial, design.graph))
     length = min(within, design.recipe.seconds or math.inf)
     period = spec.checkpoint_seconds or float(np.clip(length / CHECKPOINTS, *CHECKPOINT_SECONDS))
     last, curve = _start(trial, within, results), []
@@ -72,7 +73,9 @@ def train(trial: Trial, within: float, results: Results) -> None:
             worker = pool.lone_worker()
             trial, speed = results.started(trial, worker), pool.speed(worker.seat) or 1
             job = results.job(trial, max(end - clock.elapsed, min(within, MIN_SECONDS) or MIN_SECONDS), speed)
-            job = replace(job, start=last, checkpoint_seconds=period, validate_curve=spec.command == "train")
+            assert not callable(job)
+            if isinstance(job, Train):
+                job = replace(job, start=last, checkpoint_seconds=period, validate_curve=spec.command == "train")
             outcome = worker.submit(job, workspace.costs.watch(design, job.within), note).result()
             results.completed(replace(trial, finished=clock.elapsed), outcome, speed)
             break
@@ -85,6 +88,18 @@ def train(trial: Trial, within: float, results: Results) -> None:
             results.failed(replace(trial, finished=clock.elapsed), str(failure))
             break
     shutil.rmtree(run.checkpoint_folder, ignore_errors=True)
+
+
+def _title(trial: Trial, graph: Graph) -> str:
+    size = f"{graph.parameters:,} parameters"
+    if trial.role == "refit":
+        return f"Training on the validation images too ({size})"
+    if trial.role == "head":
+        return "Searching heads"
+    for number, layer in graph.backbones.items():
+        height, width, _ = graph.shape(graph.nodes[number].inputs[0])
+        return f"Training {'a head on ' * layer.frozen}{layer.name} at {height}x{width} ({size})"
+    return f"Training from scratch ({size})"
 
 
 def _start(trial: Trial, within: float, results: Results) -> Checkpoint | None:

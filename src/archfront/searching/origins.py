@@ -11,8 +11,11 @@ from archfront.data.manifest import Manifest
 from archfront.data.request import Request
 from archfront.errors import InputError
 from archfront.networks.files import first_fault, read_network
+from archfront.networks.pretrained import probed
 from archfront.runs.run import Run
+from archfront.searching.backbones import BUILT_IN
 from archfront.searching.candidates.baseline import FIRST_SIZE
+from archfront.searching.candidates.fine_tune import fine_tune_config
 from archfront.searching.presets import check_config, check_names
 
 LENGTHS = "seconds", "epochs", "epoch_sp"  # a trial's own were only enough to judge it
@@ -27,25 +30,32 @@ class Origin:
     request: Request
     seed: int  # of the training. A run's own data keeps the seed of its splits.
     manifest: Manifest | None = None  # what the data must still be
+    backbones: Sequence[str] = ()
 
 
-def origin_of(source: str | Path, trial: int | None, data: Request) -> Origin:
-    """Where `data` has no source, a run's own data is read again, with the same splits."""
+def origin_of(source: str | Path, trial: int | None, data: Request, from_scratch: bool = False) -> Origin:
+    """Where `data` has no source, a run's own data is read again, with the same splits.
+
+    With `from_scratch`, a run whose model is pretrained gives its best other trial.
+    """
     if not Path(source).is_dir():
         return _from_file(source, trial, data)
     run = Run(source)
+    if from_scratch and trial is None and (run.model or {}).get("backbones"):
+        trial = next((each.number for each in run.ranking().ranked if each.kind == "scratch"), None)
     family, config = run.setup.preset.family, _design_of(run, trial)
+    backbones = [name for name in run.spec.backbones or BUILT_IN if Path(name).name == config.get("backbone")]
     if data.source is not None:
         config = {name: value for name, value in config.items() if name not in SUITED}
-        return Origin(str(source), family, _sized_for_other(config, data.image_size), data, data.seed)
+        return Origin(str(source), family, _sized_for_other(config, data.image_size), data, data.seed, None, backbones)
     if data != Request(None, seed=data.seed):
         raise InputError("options for reading the data need --data: without it, the data is read as the search read it")
     run.spec.check_reachable(run.path)
-    return Origin(str(source), family, config, run.spec.request, data.seed, run.manifest)
+    return Origin(str(source), family, config, run.spec.request, data.seed, run.manifest, backbones)
 
 
 def _design_of(run: Run, number: int | None) -> dict[str, Any]:
-    """By default the delivered one. Of an ensemble, its first member's."""
+    """By default the delivered one. Of an ensemble, its first member's that can be trained."""
     trials, model = run.trials, run.model or {}
     ranking = run.ranking(trials)
     if number is None and not ranking.ranked:
@@ -54,8 +64,17 @@ def _design_of(run: Run, number: int | None) -> dict[str, Any]:
         raise InputError(f"{run.path} has no trial {number}: `archfront show {run.path}` lists them")
     trial = ranking.ranked[0] if number is None else trials[number]
     while trial.kind == "combine":
-        trial = trials[trial.parents[0]]
-    config = run.setup.preset.fixed | (model.get("config", trial.config) if number is None else trial.config)
+        trial = min((trials[parent] for parent in trial.parents), key=lambda member: member.kind == "probe")
+    if trial.kind == "probe":  # there is nothing to train in it, so its largest backbone is fine-tuned
+        backbones = run.setup.backbones
+        name, (size, cut, _) = max(probed(trial.config).items(), key=lambda each: backbones[each[0]].stages[-1].work)
+        return fine_tune_config(backbones[name], size, cut)
+    if trial.kind == "fine_tune":
+        config = trial.config
+    else:
+        config = run.setup.preset.fixed | (
+            model.get("config", trial.config) if "role" not in model and number is None else trial.config
+        )
     vetoed = [name for name in ranking.vetoed_flips(config) if name in run.setup.preset.parameters]
     return {name: value for name, value in config.items() if name not in LENGTHS} | dict.fromkeys(vetoed, False)
 

@@ -3,6 +3,7 @@
 Each step is safe to repeat, and `resume` only runs them again.
 """
 
+import shutil
 import socket
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -13,7 +14,7 @@ from archfront.errors import InputError, SearchError
 from archfront.progress import Observer
 from archfront.runs.run import Run
 from archfront.runs.spec import Plan, SearchSpec
-from archfront.searching import delivery
+from archfront.searching import backbones, delivery
 from archfront.searching.budget import Clock, NeedsTime, too_small
 from archfront.searching.context import Context
 from archfront.searching.journal import Journal
@@ -39,6 +40,8 @@ def carry_out(
             scheduler = _planned(run, spec, workspace, resumed)
         except (InputError, SearchError):
             stack.close()
+            if not resumed:
+                shutil.rmtree(run.backbone_folder, ignore_errors=True)
             undo()
             raise
         if not scheduler.plan.done:
@@ -55,7 +58,9 @@ def _planned(run: Run, spec: SearchSpec, workspace: Workspace, resumed: bool) ->
     """Stores all that the trials and a reader of the run need."""
     dataset, pool, clock, trials = workspace.dataset, workspace.pool, workspace.clock, run.trials
     is_new, plan = run.facts.setup is None, run.facts.plan or Plan()
-    context = Context.of(spec, setup_for(spec, dataset) if is_new else run.setup, workspace, trials)
+    setup = setup_for(spec, dataset) if is_new else run.setup
+    at_hand = {} if plan.done else backbones.loaded(run, workspace, required=not resumed)
+    context = Context.of(spec, replace(setup, backbones=setup.backbones | at_hand), workspace, trials, [*at_hand])
     if is_new:
         context = scheduler_for(context, plan).fitted(clock.left, workspace.observer.remark)
     scheduler = scheduler_for(context, plan)

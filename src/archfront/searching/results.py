@@ -13,11 +13,12 @@ from archfront.model.saved import SavedModel
 from archfront.runs.measures import quality_measure
 from archfront.runs.run import VALIDATION_FILE, Run
 from archfront.runs.trial import Trial
+from archfront.searching.candidates.candidate import Assembly
 from archfront.searching.candidates.mirrors import verdicts
 from archfront.searching.schedulers import Scheduler
 from archfront.searching.staging import Workspace
 from archfront.training.outcome import Outcome, Trained
-from archfront.workers.jobs import Train
+from archfront.workers.jobs import FitProbe, Train
 from archfront.workers.machine import Worker
 
 
@@ -26,9 +27,9 @@ class Results:
         self.run, self.workspace, self.context, self._scheduler = run, workspace, scheduler.context, scheduler
         self.trials = [replace(trial, curve=[]) for trial in run.trials]  # the curves would only add up here
 
-    def job(self, trial: Trial, within: float, speed: float) -> Train:
+    def job(self, trial: Trial, within: float, speed: float) -> Train | FitProbe | Assembly:
         job = self._scheduler.kinds[trial.kind].job(trial, within)
-        if seconds := job.design.recipe.seconds:  # the same work takes a slower worker longer
+        if isinstance(job, Train) and (seconds := job.design.recipe.seconds):  # it takes a slower worker longer
             return replace(job, design=job.design._replace(recipe=replace(job.design.recipe, seconds=seconds / speed)))
         return job
 
@@ -56,8 +57,9 @@ class Results:
             "parameters": graph.parameters,
             "macs": graph.macs,
         }
-        if "latency" in (*context.setup.objectives, *(limit.measure for limit in context.spec.limits)):
-            values["latency"] = context.constraints.latency(graph)
+        values |= outcome.values
+        if context.needs_latency and "latency" not in outcome.values:
+            values["latency"] = context.constraints.latency(graph, outcome.exported)
         trial = replace(
             trial,
             **scores | {"values": values},
@@ -69,6 +71,8 @@ class Results:
             step_seconds=outcome.step_seconds * scale,
         )
         context.observe(trial)
+        if trial.role == "pass":
+            context.costs.observe_pass(trial.number, graph, outcome.step_seconds)
         self.trials[trial.number] = trial
         if trial.number in context.ranking(self.trials).worth_keeping:  # first, so that no row lacks its weights
             keep(self.run.trial_folder(trial.number), self.model(trial, outcome), probabilities)
@@ -76,8 +80,9 @@ class Results:
 
     def model(self, trial: Trial, state: Trained, **about: Any) -> SavedModel:
         task, graph = self.context.task, self._scheduler.design(trial).graph
-        about |= {"trial": trial.number, "family": task.family, "config": {**task.fixed, **trial.config}}
-        return self.workspace.model(graph, state.weights, **about, epochs=state.epochs, seconds=state.seconds)
+        about |= {"trial": trial.number, "family": task.family, "config": task.whole(trial.config)}
+        model = self.workspace.model(graph, state.weights, **about, epochs=state.epochs, seconds=state.seconds)
+        return replace(model, frozen_in=self.run.backbone_folder)
 
     def _record(self, trial: Trial) -> Trial:
         self.run.database.set_trial(trial)

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import psutil
 
@@ -34,6 +35,8 @@ class Options:
     epochs: float | None = None
     flip: bool = True
     budget: Budget | None = None
+    backbones: Sequence[str | os.PathLike[str]] = ()
+    pretrained: bool = True
 
 
 def spec_of(command: Command, request: Request, preset: Preset, file: PresetFile, options: Options) -> SearchSpec:
@@ -58,6 +61,7 @@ def spec_of(command: Command, request: Request, preset: Preset, file: PresetFile
         options.flip,
         request.seed,
         may_balance=options.objectives is None,
+        backbones=_backbones(options) if command == "search" else [],
     )
 
 
@@ -101,6 +105,17 @@ def _objectives(given: str | Sequence[str] | None, usual: list[str], method: str
     if len(objectives) > MAX_OBJECTIVES:
         raise InputError(f"give at most {MAX_OBJECTIVES} objectives, and bound other measures with --limit")
     return objectives
+
+
+def _backbones(options: Options) -> list[str] | None:
+    given = [options.backbones] if isinstance(options.backbones, str | os.PathLike) else options.backbones
+    is_open = options.pretrained and not options.epochs and os.fspath(options.space).casefold() == "auto"
+    if given and not is_open:
+        raise InputError("--backbone is for the default search: leave it out, or --no-pretrained, --epochs and --space")
+    names = [str(path.absolute() if (path := Path(name).expanduser()).is_dir() else name) for name in given]
+    if len({Path(name).name for name in names}) < len(set(names)):
+        raise InputError("two of the backbones have the same name: rename a folder")
+    return list(dict.fromkeys(names)) or (None if is_open else [])
 
 
 def _room_for(budget: float) -> int:

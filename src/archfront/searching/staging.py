@@ -23,8 +23,14 @@ from archfront.runs.validation import Validation
 from archfront.searching.budget import Clock, too_small
 from archfront.searching.costs.model import CostModel
 from archfront.searching.costs.step_time import StepTimeModel, calibrated
-from archfront.training.outcome import Weights
-from archfront.workers.jobs import IMAGES_FILE, TARGETS_FILE, TEST_FILE, Staged
+from archfront.training.outcome import Exported, Weights
+from archfront.workers.jobs import (
+    GROUPS_FILE,
+    IMAGES_FILE,
+    TARGETS_FILE,
+    TEST_FILE,
+    Staged,
+)
 from archfront.workers.machine import Worker
 from archfront.workers.pool import Resources, WorkerPool, opened_pool
 
@@ -48,19 +54,18 @@ class Workspace:
             self.dataset.targets[self.scored].tolist(), self.dataset.relatives.groups[self.scored].tolist()
         )
 
-    def latency(self, graph: Graph, weights: Weights | None = None) -> float:
+    def latency(self, graph: Graph, backbones: Exported | None = None) -> float:
         from archfront.model.export import latency_timer  # onnxruntime takes a while to import
 
-        measure = latency_timer(graph, weights)
+        measure = latency_timer(graph, None, backbones)
         with self.pool.paused():
             return measure()
 
     def model(self, graph: Graph, weights: Weights, **about: Any) -> SavedModel:
         return SavedModel(graph, weights, self.dataset.classes, self.dataset.format, self._seen, about, self._sketches)
 
-    def stage_test(self) -> str:
+    def stage_test(self) -> None:
         _stage(self.dataset, self.dataset.splits["test"], self.scratch / TEST_FILE)
-        return TEST_FILE
 
     @cached_property
     def _seen(self) -> NDArray[np.int64]:
@@ -86,6 +91,8 @@ def opened(
         scored = validation[: max(2 * request.validation_images, 20 * len(dataset.classes))]
         rows = np.concatenate([dataset.splits["train"], validation])
         np.save(scratch / TARGETS_FILE, dataset.targets[rows])
+        # Where a class could not spare a whole group, its part in the validation split is left out by itself.
+        np.save(scratch / GROUPS_FILE, 2 * dataset.relatives.groups[rows] + np.isin(rows, validation))
         _stage(dataset, rows, scratch / IMAGES_FILE)
 
         observer.phase("Timing the machine")

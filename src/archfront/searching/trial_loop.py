@@ -17,7 +17,7 @@ from archfront.searching.results import Results
 from archfront.searching.schedulers import Scheduler
 from archfront.searching.staging import Workspace
 from archfront.training.outcome import Outcome
-from archfront.workers.jobs import JobFailed, Lost
+from archfront.workers.jobs import JobFailed, Lost, Train
 from archfront.workers.machine import Worker
 
 LOOK_SECONDS = 0.5  # how often it looks for workers that have joined
@@ -117,6 +117,7 @@ class TrialLoop:
     def _start(self, trial: Trial, within: float, worker: Worker) -> None:
         speed = self._pool.speed(worker.seat)
         job = self._results.job(trial, within, speed)
+        assert not callable(job)
         future = worker.submit(job, self._workspace.costs.watch(job.design, within, speed))
         self._running[future] = running = Running(self._results.started(trial, worker), worker, speed, [])
         future.add_done_callback(lambda _: running.ended.append(self._clock.elapsed))
@@ -139,7 +140,10 @@ class TrialLoop:
     def _train_alone(self, trial: Trial) -> None:
         self._journal.enter("training")
         self._stalled, design = False, self._scheduler.design(trial)
-        timed = self._workspace.costs.calibrate(design, min(self._allowance(trial), design.recipe.seconds or math.inf))
+        seconds = min(self._allowance(trial), design.recipe.seconds or math.inf)
+        timed = isinstance(self._results.job(trial, seconds, 1), Train) and self._workspace.costs.calibrate(
+            design, seconds
+        )
         is_new, within = trial.started is None, self._allowance(trial)
         if (is_new and timed) or not (within or (not is_new and lone.has_checkpoint(self._run))):
             self._withdraw(trial)  # after a timing, the scheduler sizes it anew

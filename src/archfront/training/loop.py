@@ -78,7 +78,7 @@ def train(
     torch.manual_seed(seed + (len(start.curve) if start else 0))
     device, count = training.images.device, len(training.images)
     dtype = compute_type(device)
-    network = Network(graph).to(device)
+    network = Network(graph, pretrained=not start).to(device)
     initialize(network, recipe.initialization, training.images, memo)
     optimizers = Optimizers(network, recipe)
     if start:

@@ -1,28 +1,40 @@
 """A graph as a torch module."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from archfront.networks import layers
 from archfront.networks.graph import Graph
+from archfront.training.backbones import Backbone
 from archfront.training.modules import module_for
+from archfront.training.outcome import Exported
 
 INFERENCE_VALUES = 2**23  # activations per batch: larger batches fall out of a processor's cache
+BACKBONE_BATCH = 16  # their weights are the larger part, and are read once a batch
 
 
 class Network(nn.Module):
     """Takes N x C x H x W floats from 0 to 1, and gives logits. `nodes[n]` is the module of the graph's node n."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, folder: Path = Path(), pretrained: bool = False) -> None:
+        """`folder` has the files of the frozen backbones, and with `pretrained` those of the others too."""
         super().__init__()
         self.graph = graph
         self._last_reader = {source: number for number, node in enumerate(graph.nodes) for source in node.inputs}
+        self._frozen = tuple(f"{number}." for number, layer in graph.backbones.items() if layer.frozen)
         self.nodes = nn.ModuleList([nn.Identity()])
-        self.nodes.extend(module_for(node.layer, graph.shape(node.inputs[0])) for node in graph.nodes[1:])
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for node in graph.nodes[1:]:
+            layer, given = node.layer, graph.shape(node.inputs[0])
+            if isinstance(layer, layers.Backbone):
+                self.nodes.append(Backbone(layer, given, folder / layer.file if layer.frozen or pretrained else None))
+            else:
+                self.nodes.append(module_for(layer, given))
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> Tensor:
         return self.value(len(self.nodes) - 1, images)
@@ -40,17 +52,24 @@ class Network(nn.Module):
         return values[last]
 
     def weights(self) -> dict[str, NDArray[Any]]:
-        return {name: tensor.cpu().numpy().copy(order="C") for name, tensor in self.nodes.state_dict().items()}
+        """Without those of frozen backbones."""
+        own = {name: tensor for name, tensor in self.nodes.state_dict().items() if not name.startswith(self._frozen)}
+        return {name: tensor.cpu().numpy().copy(order="C") for name, tensor in own.items()}
 
     def load_weights(self, weights: Mapping[str, NDArray[Any]]) -> None:
-        self.nodes.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        frozen = {name: tensor for name, tensor in self.nodes.state_dict().items() if name.startswith(self._frozen)}
+        self.nodes.load_state_dict(frozen | {name: torch.tensor(array) for name, array in weights.items()})
+
+    def exported_backbones(self) -> Exported:
+        return {number: module.exported() for number, module in enumerate(self.nodes) if isinstance(module, Backbone)}
 
     @torch.no_grad()
     def probabilities(self, images: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
         """For uint8 images, N x H x W x C. Leaves the network in evaluation mode."""
         self.eval()
         device = next(self.parameters()).device
-        size = max(4, INFERENCE_VALUES * (1 if device.type == "cpu" else 16) // self.graph.activations)
+        least = BACKBONE_BATCH if self.graph.backbones else 4
+        size = max(least, INFERENCE_VALUES * (1 if device.type == "cpu" else 16) // self.graph.activations)
         with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
             return torch.cat([self(as_input(batch.to(device))).float().softmax(1) for batch in images.split(size)])
 

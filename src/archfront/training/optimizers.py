@@ -1,4 +1,4 @@
-"""The optimisers: Muon for the default search, and those that the papers use."""
+"""The optimisers: Muon for the default search, AdamW for fine-tunes, and those that the papers use."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -136,6 +136,8 @@ def _published(weights: list[nn.Parameter], recipe: Recipe) -> optim.Optimizer:
             return KerasSgd(weights, recipe.momentum, decay)
         case "momentum":
             return optim.SGD(weights, momentum=recipe.momentum, weight_decay=decay)
+        case "AdamW":
+            return optim.AdamW(weights, weight_decay=decay, fused=True)
         case "RMSprop":
             return optim.RMSprop(weights, alpha=recipe.rho, **shared)
         case "Adadelta":

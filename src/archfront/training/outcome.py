@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Weights = dict[str, NDArray[Any]]
+Exported = dict[int, bytes]  # each backbone of a graph as an ONNX file, by its node
 
 
 class Diverged(Exception):
@@ -50,3 +51,5 @@ class Outcome(Trained):
     note: str | None = None  # why it ended early
     # By the axes that were flipped, the classes that it gives the first validation images.
     flipped: dict[tuple[int, ...], NDArray[np.intp]] = field(default_factory=dict)
+    values: dict[str, float] = field(default_factory=dict)  # further measures of its own
+    exported: Exported = field(default_factory=dict)

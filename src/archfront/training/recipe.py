@@ -12,6 +12,7 @@ SHARES = (
     "momentum",
     "rho",
     "hold",
+    "warmup",
     "label_smoothing",
     "shift",
     "cutout",
@@ -37,7 +38,9 @@ class Recipe:
     keep_best: bool = False  # validate after each epoch, and end with the best one's weights
     patience: int | None = None  # epochs without a better one before stopping
 
-    optimizer: Literal["muon", "momentum", "SGD", "RMSprop", "Adagrad", "Adadelta", "Adam", "Adamax", "Nadam"] = "SGD"
+    optimizer: Literal[
+        "muon", "momentum", "SGD", "RMSprop", "Adagrad", "Adadelta", "Adam", "AdamW", "Adamax", "Nadam"
+    ] = "SGD"
     lr: float = 0.01
     momentum: float = 0.9
     rho: float = 0.9
@@ -46,6 +49,7 @@ class Recipe:
     schedule: Literal["thesis", "linear", "steps", "milestones"] = "thesis"
     step: bool = False  # for "thesis": a tenth every 20 epochs, in place of the decay with each update
     hold: float = 0  # for "linear": the share of the training before the rate starts to fall
+    warmup: float = 0  # for "linear": the share in which it rises from zero
     drop: float = 0.1
     epochs_drop: int = 20
     milestones: tuple[int, ...] = ()
@@ -83,7 +87,8 @@ class Recipe:
     def rate(self, progress: float, epoch: float, updates: int) -> float:
         """The learning rate at `progress` from 0 to 1, after `epoch` passes over the data."""
         if self.schedule == "linear":
-            return self.lr * min(1, (1 - progress) / max(1 - self.hold, 1e-9))
+            rising = progress / self.warmup if self.warmup else 1
+            return self.lr * min(1, rising, (1 - progress) / max(1 - self.hold, 1e-9))
         if self.schedule == "thesis" and not self.step:
             epochs = self.epochs or (epoch / progress if epoch and progress else 1)
             return self.lr / (1 + updates * self.lr / epochs)

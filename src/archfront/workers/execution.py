@@ -17,6 +17,7 @@ from archfront.model.design import Design
 from archfront.model.model import Model
 from archfront.networks.graph import Graph
 from archfront.networks.layers import Conv, Dense, Features, Shape
+from archfront.training.backbones import described
 from archfront.training.devices import compute_type, device_name, find_devices, free_memory
 from archfront.training.initialization import Memo
 from archfront.training.loop import Samples, train
@@ -27,20 +28,26 @@ from archfront.workers.jobs import (
     IMAGES_FILE,
     PREDICTED_AT_ONCE,
     TARGETS_FILE,
+    TEST_FILE,
     TIMED_STEPS,
+    Deliver,
+    Delivered,
+    Describe,
     FindDevices,
+    FitProbe,
     Hardware,
     Job,
-    Predict,
     Probe,
     Time,
     TimePrediction,
     Train,
 )
 from archfront.workers.pauses import PausingClock
+from archfront.workers.probing import fit_probe
 
 TIMED_MACS = 1e10  # of predictions: a fraction of a second
 FLIPPED_IMAGES = 2000
+CLEAR_ODDS = 1.3
 
 
 def warm_up() -> None:
@@ -68,13 +75,32 @@ def execute(job: Job, device: str, threads: int, send: Callable[[Any], None]) ->
             return _time_prediction(graph, device)
         case Train():
             return _train(job, device, send)
-        case Predict(saved, given):
-            model = Model(saved, job.device or device)
-            images, parts = np.load(given, mmap_mode="c") if isinstance(given, str) else given, []
-            for at in range(0, len(images), PREDICTED_AT_ONCE):
-                parts.append(model.probabilities(resized(images[at : at + PREDICTED_AT_ONCE], saved.graph.image)))
-                send(None)
-            return np.concatenate(parts)
+        case Describe(backbone, file):
+            return described(backbone, Path(file), device, compute_type(torch.device(device)))
+        case FitProbe():
+            return fit_probe(job, device, send)
+        case Deliver():
+            return _deliver(job, device, send)
+
+
+def _deliver(job: Deliver, device: str, send: Callable[[Any], None]) -> Delivered:
+    """The check is on the processor, since a GPU's fp32 convolutions round more than an export may."""
+    model = Model(replace(job.model, frozen_in=Path()))
+    delivered = Delivered(model.probabilities(job.checked), model.module.exported_backbones(), None)
+    if not job.test:
+        return delivered
+    network, images, parts = model.module.to(device), np.load(TEST_FILE, mmap_mode="c"), []
+    dtype = compute_type(torch.device(device)) if network.graph.backbones else torch.float32
+    for at in range(0, len(images), PREDICTED_AT_ONCE):
+        send(None)
+        batch = torch.from_numpy(resized(images[at : at + PREDICTED_AT_ONCE], network.graph.image))
+        probabilities = network.probabilities(batch, dtype).cpu()
+        # bfloat16 is several times as fast, and can change only a label that was nearly a tie.
+        first, second = probabilities.topk(2).values.T
+        if dtype != torch.float32 and (close := first < CLEAR_ODDS * second).any():
+            probabilities[close] = network.probabilities(batch[close]).cpu()
+        parts.append(probabilities.numpy())
+    return delivered._replace(test=np.concatenate(parts))
 
 
 def _time(design: Design, device: str) -> float:
@@ -139,9 +165,10 @@ def _train(job: Train, device: str, send: Callable[[Any], None]) -> Outcome:
         job.start,
         job.validate_curve,
     )
-    if not job.flips:
+    if not (job.flips or (job.export and graph.backbones)):
         return outcome
     network, images = Network(graph).to(device), validation.images[:FLIPPED_IMAGES]
     network.load_weights(outcome.weights)
     guesses = (network.probabilities(images.flip(axes), compute_type(images.device)).argmax(1) for axes in job.flips)
-    return replace(outcome, flipped={axes: each.cpu().numpy() for axes, each in zip(job.flips, guesses, strict=True)})
+    flipped = {axes: each.cpu().numpy() for axes, each in zip(job.flips, guesses, strict=True)}
+    return replace(outcome, flipped=flipped, exported=network.exported_backbones())

@@ -8,14 +8,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from archfront.data.pictures import Pixels
 from archfront.model.design import Design
 from archfront.model.saved import SavedModel
 from archfront.networks.graph import Graph
-from archfront.training.outcome import Checkpoint
+from archfront.networks.pretrained import Pretrained
+from archfront.training.outcome import Checkpoint, Exported
 
 IMAGES_FILE, TARGETS_FILE, TEST_FILE = "images.npy", "targets.npy", "test.npy"
-PREDICTED_AT_ONCE = 1024  # images, between two signs of life
+GROUPS_FILE = "groups.npy"
+PREDICTED_AT_ONCE = 256  # images, between two signs of life
 TIMED_STEPS = 4
 
 
@@ -98,21 +103,56 @@ class Train:
     flips: Sequence[tuple[int, ...]] = ()  # axes, for `Outcome.flipped`
     checkpoint_seconds: float = math.inf  # how often it sends a `Checkpoint`
     start: Checkpoint | None = None
+    export: bool = False  # fill `Outcome.exported`
 
 
 @dataclass(frozen=True)
-class Predict:
-    """Gives probabilities, for images in memory or in a file."""
+class Describe:
+    """Gives the backbone with its stages, and the seconds that one of its multiply-accumulates takes."""
+
+    backbone: Pretrained
+    file: str
+
+
+@dataclass(frozen=True)
+class FitProbe:
+    """Gives an `Outcome`, whose validation is cross-validated by group."""
+
+    design: Design
+    data: Staged
+    images: int  # of the training and validation images together, the scored ones first
+    ridge: float
+    within: float
+    may_pass: bool = True  # otherwise it fails if the features are not at hand
+    export: bool = False  # fill `Outcome.exported`
+
+
+@dataclass(frozen=True)
+class Deliver:
+    """Gives a `Delivered`."""
 
     model: SavedModel
-    images: Pixels | str
-    device: str | None = None  # in place of the worker's own
+    checked: Pixels
+    test: bool
 
 
-Job = FindDevices | Probe | Time | TimePrediction | Train | Predict
+class Delivered(NamedTuple):
+    checked: NDArray[np.float32]  # probabilities, as a processor computes them in fp32
+    exported: Exported
+    test: NDArray[np.float32] | None
+
+
+Job = FindDevices | Probe | Describe | Time | TimePrediction | Train | FitProbe | Deliver
 
 
 def files_of(job: Job) -> list[str]:
-    if isinstance(job, Train):
-        return [IMAGES_FILE, TARGETS_FILE]
-    return [job.images] if isinstance(job, Predict) and isinstance(job.images, str) else []
+    match job:
+        case Describe(file=file):
+            return [file]
+        case Deliver(model=model, test=test):
+            return [*model.frozen_files, *[TEST_FILE] * test]
+        case Time() | Train() | FitProbe():
+            is_trained = isinstance(job, Train) and job.start
+            backbones = [] if is_trained else [layer.file for layer in job.design.graph.backbones.values()]
+            return backbones if isinstance(job, Time) else [IMAGES_FILE, TARGETS_FILE, GROUPS_FILE, *backbones]
+    return []

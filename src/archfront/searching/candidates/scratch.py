@@ -7,7 +7,7 @@ from statistics import fmean
 from archfront.optimize import Config
 from archfront.runs.trial import Trial
 from archfront.searching.candidates.ablations import Ablations, loss_z_score
-from archfront.searching.candidates.candidate import Candidate, Proposal, Slot
+from archfront.searching.candidates.candidate import Candidate, Proposal, Slot, Stretch
 from archfront.searching.candidates.mirrors import SHOWN_FLIPS
 from archfront.searching.candidates.optimizing import proposed
 from archfront.searching.candidates.sizing import Sizer
@@ -16,11 +16,12 @@ from archfront.workers.jobs import Train
 
 LONGER = 1.5  # from this factor on, a trial counts as longer than another
 WINNING_Z = 3  # over the baseline and its variations: the best of a few dozen noisy scores is mostly luck
+FINAL_ATTEMPTS = 2
 UNTRIED_EPOCHS = 4  # that the baseline is taken to suit, where no trial tells
 
 
 class Scratch(Candidate):
-    kind = "scratch"
+    kind, turn = "scratch", 1
 
     def exploring(self, trials: Sequence[Trial], slot: Slot) -> Iterator[Proposal]:
         context, ranking = self.context, self.context.ranking(trials)
@@ -29,13 +30,19 @@ class Scratch(Candidate):
         def excess(config: Config) -> float:
             return len(ranking.vetoed_flips(config)) + slot.excess(context.design(config))
 
+        if own and context.backbones and (context.favours_pretrained(trials) or _awaits_probe(trials)):
+            return
         known = (*Ablations(context, own).open(slot), *self._promotions(own, slot))
         yield from (proposal for proposal in known if excess(proposal.config) <= 0)
         if config := proposed(context, own, excess, slot):
             yield Proposal(config, "proposal")
 
-    def final(self, trials: Sequence[Trial], seconds: float) -> Proposal | None:
+    def final(self, trials: Sequence[Trial], stretch: Stretch) -> Proposal | None:
         """A design scaled for the time or, if the best trial has had about as much, more training for that."""
+        finals, seconds = [trial.state for trial in stretch.of(self.kind)], stretch.seconds
+        is_outdone = trials and self.context.favours_pretrained(trials)
+        if "complete" in finals or len(finals) >= FINAL_ATTEMPTS or is_outdone:
+            return None
         ranked = [trial for trial in self.context.ranking(trials).ranked if trial.kind == self.kind]
         best = next((trial for trial in ranked if trial.role != "refit"), None)
         if best and best.role == "unvalidated":  # it cannot be validated by training on, only outdone
@@ -49,17 +56,16 @@ class Scratch(Candidate):
                 return Proposal(best.config, "continued", [best.number])
         return self._scaled(trials, seconds)
 
-    def closing(self, trials: Sequence[Trial]) -> Proposal | None:
-        best = next(iter(self.context.ranking(trials).ranked), None)
-        if best and best.kind == self.kind and not best.sees_validation and self.context.refit_share:
-            return Proposal(best.config, "refit", [best.number])
-        return None
+    def closing(self, trials: Sequence[Trial], stretch: Stretch) -> Proposal | None:
+        return self.refit(trials, stretch)
 
     def job(self, trial: Trial, within: float) -> Train:
         """Only a model that never trained with flips can show what they do to the labels."""
         is_witness = trial.stage == "explore" and trial.role != "proposal" and not any(map(trial.config.get, FLIP_AXES))
         is_open = self.context.spec.has_baseline and FLIP_AXES.keys() & self.context.setup.preset.parameters
-        return replace(super().job(trial, within), flips=[*SHOWN_FLIPS.values()] if is_witness and is_open else [])
+        job = super().job(trial, within)
+        assert isinstance(job, Train)
+        return replace(job, flips=[*SHOWN_FLIPS.values()] if is_witness and is_open else [])
 
     def _promotions(self, own: Sequence[Trial], slot: Slot) -> Iterator[Proposal]:
         """At full length: the optimiser's best, and as the mark to beat, the baseline with what the ablations found."""
@@ -86,3 +92,9 @@ class Scratch(Candidate):
         sizer = Sizer(context, seconds, alone=True)
         config = sizer.scaled(config, (basis and basis.epochs) or UNTRIED_EPOCHS, ablations.distortions)
         return Proposal(sizer.mirror_averaging(config), "scaled", [basis.number] if basis else [])
+
+
+def _awaits_probe(trials: Sequence[Trial]) -> bool:
+    """The baseline and the first probe settle whether more trials from scratch are worth their time."""
+    probes = [trial for trial in trials if trial.kind == "probe"]
+    return bool(probes) and any(t.state == "running" for t in trials if t.kind == "probe" or t.role == "baseline")

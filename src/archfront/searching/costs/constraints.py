@@ -7,13 +7,18 @@ from archfront.model.design import Design
 from archfront.networks.graph import Graph
 from archfront.runs.measures import Limit
 from archfront.searching.costs.step_time import StepTimeModel
+from archfront.training.outcome import Exported
 
 LATENCY_MARGIN = 1.15  # a second timing of one network differs by about a tenth
 
 
 class Constraints:
     def __init__(
-        self, limits: Sequence[Limit], memory: float, lone_memory: float, time_graph: Callable[[Graph], float]
+        self,
+        limits: Sequence[Limit],
+        memory: float,
+        lone_memory: float,
+        time_graph: Callable[[Graph, Exported | None], float],
     ) -> None:
         self.limits, self.memory, self.lone_memory, self._time_graph = limits, memory, lone_memory, time_graph
         self._latencies: dict[int, float] = {}
@@ -22,12 +27,22 @@ class Constraints:
     def most(self, measure: str) -> float:
         return min((limit.most for limit in self.limits if limit.measure == measure), default=math.inf)
 
-    def latency(self, graph: Graph) -> float:
-        """Each graph is timed once."""
+    def latency(self, graph: Graph, backbones: Exported | None = None) -> float:
+        """Each graph is timed once. One with backbones is only estimated, until they come as ONNX."""
         if (key := hash(tuple(graph.nodes))) not in self._latencies:
-            self._latencies[key] = self._time_graph(graph)
-            self._predicted.observe(graph, 1, self._latencies[key] / (1 + graph.mirrored))
+            if graph.backbones and not backbones:
+                return self._estimate(graph)
+            self._latencies[key] = self._time_graph(graph, backbones)
+            if graph.backbones:
+                self._predicted.observe_pass(graph, self._latencies[key])
+            else:
+                self._predicted.observe(graph, 1, self._latencies[key] / (1 + graph.mirrored))
         return self._latencies[key]
+
+    def _estimate(self, graph: Graph) -> float:
+        return (
+            self._predicted.predicting(graph) if graph.backbones else (1 + graph.mirrored) * self._predicted(graph, 1)
+        )
 
     def fits_memory(self, design: Design, alone: bool = False) -> bool:
         return self._memory_share(design, alone) <= 1
@@ -41,7 +56,7 @@ class Constraints:
         ratios += graph.parameters / self.most("parameters"), graph.macs / self.most("macs")
         ratios += (self._memory_share(design, alone),)
         if (latency := self.most("latency") / LATENCY_MARGIN) < math.inf:
-            predicted = (1 + graph.mirrored) * self._predicted(graph, 1) / latency
+            predicted = self._estimate(graph) / latency
             # Timing takes a moment, so it is kept for the designs that pass everything else.
             ratios += (self.latency(graph) / latency if max(*ratios, predicted / 1.2) <= 1 else predicted,)
         return sum(math.log(ratio) for ratio in ratios if ratio > 1)

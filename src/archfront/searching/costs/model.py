@@ -8,7 +8,6 @@ from archfront.model.design import Design
 from archfront.networks.graph import Graph
 from archfront.searching.costs.step_time import StepTimeModel
 from archfront.workers.jobs import (
-    PREDICTED_AT_ONCE,
     TIMED_STEPS,
     TIMING,
     JobFailed,
@@ -20,9 +19,11 @@ from archfront.workers.jobs import (
 from archfront.workers.pool import WorkerPool
 
 TIMING_SHARE, MAX_TIMING_SECONDS = 0.02, 20  # for one timing, the first as a share of the training
-WRITING_SECONDS = 2.5  # for the model, its ONNX file, the report and the way out
+WRITING_SECONDS = 3.3  # for the model, its ONNX file, the report and the way out
 REPORT_SECONDS, MAX_REPORT_SECONDS = 0.005, 8  # for each trial, and for all
 TIMING_MARGIN = 1.15  # a long run of predictions is slower than the best of two short ones
+EXPORT_SECONDS, LOADING_SECONDS = 1.5, 3e-8  # for each backbone, and for each of its weights
+RECHECKING = 0.3  # what the near ties add to a test in bfloat16
 GRACE_SECONDS = 10  # beyond a job's time, before it counts as hung
 SLOWEST = 10  # how many times longer than predicted a piece of work may take
 
@@ -34,8 +35,9 @@ class CostModel:
     staged: Staged
     test_images: int
     stored_values: int  # of all images together
-    # By a graph's pixels: how many times faster than `steps` has it the whole machine trains, and tests.
-    _speedups: dict[int, tuple[float, float]] = field(default_factory=dict)
+    # By the sort of graph: how many times faster than `steps` has it the whole machine trains, and tests.
+    _speedups: dict[tuple[str, int], tuple[float, float]] = field(default_factory=dict)
+    passed: set[int] = field(default_factory=set)  # the trials whose features the lone worker has at hand
 
     def step_seconds(self, design: Design, alone: bool = False) -> float:
         return self.steps(design.graph, design.recipe.batch_size) / (self._speedup(design.graph)[0] if alone else 1)
@@ -49,27 +51,46 @@ class CostModel:
             self.staged.scored * self.steps.predicting(design.graph) / (self._speedup(design.graph)[0] if alone else 1)
         )
 
+    def pass_seconds(self, graph: Graph, images: int, alone: bool = False) -> float:
+        """For a probe, with its head."""
+        passing = images * self.steps.predicting(graph) + self.head_seconds(graph, images)
+        return LOADING_SECONDS * graph.parameters + passing / (self._speedup(graph)[0] if alone else 1)
+
+    def head_seconds(self, graph: Graph, images: int) -> float:
+        features = graph.shape(-2).channels
+        return self.steps.mac_seconds * (images * features + min(images, features) ** 2) * min(images, features)
+
     def closing_seconds(self, graph: Graph, trials: int) -> float:
         """For the test and the files, at the end."""
+        return self.delivery_seconds(graph) + min(REPORT_SECONDS * trials, MAX_REPORT_SECONDS) + WRITING_SECONDS
+
+    def delivery_seconds(self, graph: Graph) -> float:
+        """The part of that which grows with the graph."""
         testing = self.test_images * self.steps.predicting(graph) / self._speedup(graph)[1]
-        return testing + min(REPORT_SECONDS * trials, MAX_REPORT_SECONDS) + WRITING_SECONDS + 1e-7 * graph.parameters
+        return testing + 1e-7 * graph.parameters + EXPORT_SECONDS * len(graph.backbones)
 
     def watch(self, design: Design, within: float, speed: float = 1) -> Watch:
         """For a training of `within` seconds. It is silent while it resizes the images, starts up or is scored."""
-        resizing, scoring = 2e-8 * self.stored_values, self.scoring_seconds(design) / speed
+        resizing, scoring = (
+            2e-8 * self.stored_values + 1e-6 * design.graph.parameters,
+            self.scoring_seconds(design) / speed,
+        )
         preparing = resizing + self.steps.preparing(design.graph, self.staged.training)
         silence = 3 * GRACE_SECONDS + SLOWEST * (preparing + scoring + self.step_seconds(design) / speed)
         return Watch(max(within, 0) + resizing + 6 * scoring + GRACE_SECONDS, silence)
 
-    def prediction_watch(self, graph: Graph) -> Watch:
-        return Watch(silence=6 * GRACE_SECONDS + SLOWEST * PREDICTED_AT_ONCE * self.steps(graph, 1))
+    def observe_pass(self, trial: int, graph: Graph, image_seconds: float) -> None:
+        """Of the lone worker. Zero seconds stand for features that it had already."""
+        if image_seconds:
+            self.steps.observe_pass(graph, image_seconds * self._speedup(graph)[0])
+        self.passed.add(trial)
 
     def calibrate(self, design: Design, seconds: float) -> bool:
-        """Time a design that is to train alone for so long. False if one of as many pixels has been timed.
+        """Time a design that is to train alone for so long. False if one of its sort has been timed.
 
         `steps` knows only small networks on a share of the machine, and one size of image says little of another.
         """
-        if (pixels := _pixels(graph := design.graph)) in self._speedups:
+        if (key := _sort_of(graph := design.graph)) in self._speedups:
             return False
         training, testing = self._speedup(graph)
         with suppress(JobFailed):  # the estimate must do
@@ -77,16 +98,24 @@ class CostModel:
                 first = self.step_seconds(design) / self.pool.alone(Time(design), TIMING)
                 disturbed = first < training / 2  # as by a burst of other work
                 training = max(first, disturbed and self.step_seconds(design) / self.pool.alone(Time(design), TIMING))
-            testing = self.steps.predicting(graph) / (TIMING_MARGIN * self.pool.alone(TimePrediction(graph), TIMING))
-        self._speedups[pixels] = training, testing
+            if not graph.backbones:
+                testing = self.steps.predicting(graph) / (
+                    TIMING_MARGIN * self.pool.alone(TimePrediction(graph), TIMING)
+                )
+        self._speedups[key] = training, testing
         return True
 
     def _speedup(self, graph: Graph) -> tuple[float, float]:
-        if self._speedups:
-            return self._speedups[min(self._speedups, key=lambda pixels: abs(math.log(pixels / _pixels(graph))))]
+        kind, pixels = _sort_of(graph)
+        if timed := [key for key in self._speedups if key[0] == kind]:
+            return self._speedups[min(timed, key=lambda key: abs(math.log(key[1] / pixels)))]
         speedup = self.pool.lone_speed(self.pool.strongest) or 1
-        return speedup, speedup / (1 + self.pool.seat.bfloat16)  # the test is in fp32, whatever training used
+        # The test is in fp32, whatever training used. With backbones only its near ties are.
+        return speedup, speedup / (1 + self.pool.seat.bfloat16 * (RECHECKING if graph.backbones else 1))
 
 
-def _pixels(graph: Graph) -> int:
-    return max(node.shape.height * node.shape.width for node in graph.nodes)
+def _sort_of(graph: Graph) -> tuple[str, int]:
+    """Its backbones, and the most pixels that it works on."""
+    inputs = [graph.nodes[number].inputs[0] for number in graph.backbones] or range(len(graph.nodes))
+    kind = " ".join(f"{layer.name}:{layer.frozen}" for layer in graph.backbones.values())
+    return kind, max(graph.shape(number).height * graph.shape(number).width for number in inputs)

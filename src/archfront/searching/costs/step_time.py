@@ -7,7 +7,7 @@ from scipy.optimize import nnls
 
 from archfront.model.design import Design, Task
 from archfront.networks.graph import Graph
-from archfront.networks.layers import Conv, Shape, Zca, live_taps
+from archfront.networks.layers import Backbone, Conv, Shape, Zca, live_taps
 from archfront.networks.tiles import tiled_share
 from archfront.workers.jobs import TIMING, Time
 from archfront.workers.machine import Worker
@@ -17,21 +17,22 @@ REMEMBERED = 100  # measurements
 # In multiply-accumulates, as a first guess: a value's trips through memory, and a weight's update.
 VALUE_WORK = 40
 WEIGHT_WORK = 150
-PREDICTING_SHARE = 0.4
+PREDICTING_SHARE, BACKBONE_PREDICTING_SHARE = 0.4, 0.3  # of a training step
+BACKBONE_WORK = 5  # of each of its multiply-accumulates, until it has been timed
 
 
 def work(graph: Graph, batch_size: int, tiled: bool = False) -> list[float]:
-    """The four things that take time in a step: calls, arithmetic, activations and weights."""
+    """The four things that take time in a step: calls, arithmetic, activations and weights. Not a backbone's."""
     macs = 0.0
     for node in graph.nodes:
-        live = 1.0
+        live = float(not isinstance(node.layer, Backbone))
         if isinstance(conv := node.layer, Conv):
             for size, kernel, stride in zip(graph.shape(node.inputs[0]), conv.kernel, conv.stride, strict=False):
                 taps = live_taps(size, kernel, stride)[0]
                 live *= (taps.stop - taps.start) / kernel
             live *= tiled_share(conv, graph.shape(node.inputs[0])) if tiled else 1
         macs += node.macs * live
-    values = VALUE_WORK * graph.activations
+    values = VALUE_WORK * sum(math.prod(node.shape) for node in graph.nodes)
     return [len(graph.nodes), batch_size * macs, batch_size * values, WEIGHT_WORK * graph.parameters]
 
 
@@ -41,10 +42,16 @@ class StepTimeModel:
     def __init__(self, per_call: float, per_mac: float, tiled: bool = False) -> None:
         self._tiled = tiled
         self._prior = self._rates = np.array([per_call, per_mac, per_mac, per_mac])
+        self.backbone_rates: dict[str, float] = {}  # for each of its multiply-accumulates, in a prediction
         self._shares: list[np.ndarray] = []
 
     def __call__(self, graph: Graph, batch_size: int) -> float:
-        return float(self._rates @ work(graph, batch_size, self._tiled))
+        passing = batch_size * self._passing(graph) / BACKBONE_PREDICTING_SHARE
+        return float(self._rates @ work(graph, batch_size, self._tiled)) + passing
+
+    @property
+    def mac_seconds(self) -> float:
+        return float(self._prior[1])
 
     @property
     def typical_step(self) -> float:
@@ -53,7 +60,22 @@ class StepTimeModel:
 
     def predicting(self, graph: Graph) -> float:
         """For one image among many. A forward pass is about a third of a step, and is never tiled."""
-        return PREDICTING_SHARE * (1 + graph.mirrored) * float(self._rates[1:3] @ work(graph, 1)[1:3])
+        own = PREDICTING_SHARE * (1 + graph.mirrored) * float(self._rates[1:3] @ work(graph, 1)[1:3])
+        return own + self._passing(graph, predicting=True)
+
+    def observe_pass(self, graph: Graph, time: float) -> None:
+        """Of one image through a graph whose work is its backbones'."""
+        factor = time / self._passing(graph, predicting=True)
+        self.backbone_rates |= {layer.name: factor * self._rate(layer) for layer in graph.backbones.values()}
+
+    def _passing(self, graph: Graph, predicting: bool = False) -> float:
+        return sum(
+            self._rate(layer) * layer.work * (graph.nodes[number].views if predicting else 1)
+            for number, layer in graph.backbones.items()
+        )
+
+    def _rate(self, layer: Backbone) -> float:
+        return self.backbone_rates.get(layer.name, BACKBONE_WORK * self.mac_seconds)
 
     def preparing(self, graph: Graph, images: int) -> float:
         """For a ZCA matrix, if the graph has one: the images' moments, then their eigenvectors."""

@@ -88,7 +88,7 @@ class FixedEpochScheduler(Scheduler):
         return within if self._seconds(design) <= within else 0
 
     def _leader(self, trials: Sequence[Trial]) -> Design:
-        best = next((trial for trial in self.context.ranking(trials).ranked if trial.kind in self.kinds), None)
+        best = next((trial for trial in self.context.ranking(trials).ranked if trial.kind != "combine"), None)
         return self.design(best) if best else self.context.design(self.context.baseline)
 
     def _share(self, time_left: float) -> float:

@@ -1,15 +1,16 @@
-"""The default plan: ever longer exploring trials, then a final one on the whole machine, then its refit."""
+"""The default plan: ever longer exploring trials, then the final ones on the whole machine, then the closing ones."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 from archfront.model.design import Design
 from archfront.runs.measures import ERRORS
 from archfront.runs.spec import Plan
 from archfront.runs.trial import Stage, Trial
 from archfront.searching.budget import NeedsTime
-from archfront.searching.candidates.candidate import Proposal, Slot
+from archfront.searching.candidates.candidate import Proposal, Slot, Stretch
 from archfront.searching.schedulers.scheduler import MIN_STEPS, Scheduler, new_trial
 
 RUNGS = 3  # the window on a trial's length doubles at each
@@ -19,7 +20,7 @@ AMPLE_FINAL_EPOCHS, AMPLE_TRIAL_EPOCHS = 400, 40  # of the baseline: more time t
 UNBUDGETED_EPOCHS, UNBUDGETED_SECONDS = 10, (1, 30)  # the longest trial where only `--trials` is given
 MIN_USEFUL_IMAGES = 10_000  # or one epoch: a final training that sees fewer is not worth delivering
 MIN_LONE_SECONDS = 0.5
-FINAL_ATTEMPTS = 2
+OVERRUN_SHARE = 0.02
 SPARE_SHARE = 0.005  # of a lone trial's time
 
 
@@ -41,7 +42,8 @@ class RungScheduler(Scheduler):
             share = USUAL_SHARE if set(context.setup.objectives) <= {*ERRORS, "time"} else FRONT_SHARE
             spare = min(left - min(ample, most), MAX_SHARE * left)
             exploring = max(share * left, spare, min(FRONT_SHARE * left, 12 * one_trial), min(1.5 * one_trial, left))
-            if not any(kind.final(trials, min(left - exploring, most)) for kind in self.kinds.values()):
+            stretch = Stretch([], min(left - exploring, most), self.round_size)
+            if not (context.backbones or any(kind.final(trials, stretch) for kind in self.kinds.values())):
                 exploring = left
             longest = min(exploring * min(context.workers, 2) / 16, max(1, AMPLE_TRIAL_EPOCHS * epoch))
         longest = min(max(longest, least, min(self.plan.longest, exploring / 2)), most)
@@ -52,6 +54,8 @@ class RungScheduler(Scheduler):
 
     def slot(self, trials: Sequence[Trial], time_left: float) -> Slot | None:
         plan, costs, most = self.plan, self.context.costs, self.round_size - 1 - bool(self._refit_share)
+        if self.context.favours_pretrained(trials) and most > 2:
+            most = max(2, most - sum(kind.lone_trials for kind in self.kinds.values()))
         progress, left = self.progress(trials, time_left, most), time_left - plan.closes
         if progress >= 1 or left < plan.shortest:
             return None
@@ -72,27 +76,40 @@ class RungScheduler(Scheduler):
         this_round = trials[self.plan.first_trial :]
         if len(this_round) >= self.round_size or any(trial.state == "running" for trial in trials):
             return None
-        if (trials and not self.context.ranking(trials).ranked) or any(t.stage == "closing" for t in this_round):
+        if trials and not self.context.ranking(trials).ranked:
             return None
-        finals = [trial.state for trial in this_round if trial.stage == "final"]
-        if "complete" not in finals and len(finals) < FINAL_ATTEMPTS:
-            usable = self.usable(self.context.design(self.context.baseline), trials, time_left, alone=True)
-            seconds = min(usable * (1 - self._refit_share), self._cap(trials, "final"))
-            for name, kind in self.kinds.items():
-                proposal = kind.final(trials, seconds) if seconds >= MIN_LONE_SECONDS else None
-                if proposal and (trial := self._lone(proposal, name, "final", trials, time_left)):
-                    return trial
-        closings = ((name, kind.closing(trials)) for name, kind in self.kinds.items())
-        lone = (self._lone(proposal, name, "closing", trials, time_left) for name, proposal in closings if proposal)
-        return next(filter(None, lone), None)
+        done = [trial for trial in this_round if trial.stage != "explore"]
+        usable = self.usable(self.context.design(self.context.baseline), trials, time_left, alone=True)
+        stages: list[Stage] = ["closing"] if done and done[-1].stage == "closing" else ["final", "closing"]
+        for stage, (name, kind) in product(stages, self.kinds.items()):
+            whole, cap = usable - self._owed(name, trials), self._cap(trials, "final")
+            seconds = min(whole * (1 - self._refit_share), cap)
+            stretch = Stretch(done, seconds, self.round_size - len(this_round), min(whole, cap) - seconds)
+            if stage == "closing":
+                proposal = kind.closing(trials, stretch)
+            else:
+                proposal = kind.final(trials, stretch) if seconds >= MIN_LONE_SECONDS else None
+            if proposal and (trial := self._lone(proposal, name, stage, trials, time_left)):
+                return trial
+        return None
 
     def allowance(self, trial: Trial, trials: Sequence[Trial], time_left: float) -> float:
         if trial.stage == "explore":
             fits = 0.8 * trial.config["seconds"] - 0.2 <= time_left - self.plan.closes
             return min(2 * self.plan.longest + 10, max(time_left / 2, self.plan.shortest)) if fits else 0
+        design = self.design(trial)
+        if len(trial.parents) > 1 and trial.stage == "closing":  # its members have left it the time, give or take
+            overrun = self.context.costs.closing_seconds(design.graph, len(trials)) - time_left
+            return MIN_LONE_SECONDS * (overrun < OVERRUN_SHARE * self.plan.opens)
+        usable = self.usable(design, trials, time_left, alone=True)
         share = 1 - SPARE_SHARE - self._refit_share * (trial.stage == "final" and not trial.sees_validation)
-        seconds = share * self.usable(self.design(trial), trials, time_left, alone=True)
+        seconds = share * (usable - self._owed(trial.kind, trials))
         return seconds if seconds >= MIN_LONE_SECONDS else 0
+
+    def _owed(self, kind: str, trials: Sequence[Trial]) -> float:
+        """For testing the other kinds' best trials, which may be delivered with this kind's or in its place."""
+        others = [trial for trial in self.context.ranking(trials).leaders if trial.kind != kind]
+        return sum(self.context.costs.delivery_seconds(self.design(trial).graph) for trial in others)
 
     @property
     def _refit_share(self) -> float:
@@ -118,5 +135,7 @@ class RungScheduler(Scheduler):
         if self.plan.opens < math.inf:
             return cap
         explored = sum(t.config["seconds"] for t in trials[self.plan.first_trial :] if t.stage == "explore")
+        if self.context.favours_pretrained(trials):  # as long as it would have
+            explored = self.round_size * self.plan.longest
         seconds = max(explored / self.context.workers, 2 * self.plan.longest)
-        return min(cap, seconds * (self.context.refit_share if stage == "closing" else 1))
+        return min(cap, seconds * (self.context.validation_share if stage == "closing" else 1))

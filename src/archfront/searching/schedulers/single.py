@@ -33,18 +33,20 @@ class SingleScheduler(Scheduler):
     def concluding(self, trials: Sequence[Trial], time_left: float) -> Trial | None:
         if len(trials) - self.plan.first_trial >= (self.round_size if self.context.spec.trials else 1):
             return None
-        if best := next((trial for trial in self.context.ranking(trials).ranked if trial.curve), None):
+        if best := next((trial for trial in self.context.ranking(trials).ranked if trial.kind != "combine"), None):
             # Without a budget, for as long again.
             length = {"epochs": None, "seconds": 2 * best.values["time"] if time_left == math.inf else None}
             proposal = Proposal(best.config | length, "continued", [best.number])
         else:
             graph, recipe = design = self.context.design({})
             config = dict(self.context.task.fixed)
-            if self.context.task.family == "auto" and self.context.spec.from_trial:  # which may have been far shorter
+            if (
+                self.context.task.family == "auto" and self.context.spec.from_trial and not graph.backbones
+            ):  # which may have been far shorter
                 reached = min(recipe.epochs or math.inf, time_left / self.context.costs.epoch_seconds(design))
                 config = augmented(config, reached, max(graph.image[:2]))
             proposal = Proposal(config, "requested")
-        trial = new_trial(proposal, "scratch", "final", trials)
+        trial = new_trial(proposal, "fine_tune" if "backbone" in proposal.config else "scratch", "final", trials)
         return trial if self.allowance(trial, trials, time_left) else None
 
     def allowance(self, trial: Trial, trials: Sequence[Trial], time_left: float) -> float:

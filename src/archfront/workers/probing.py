@@ -1,0 +1,115 @@
+"""A probe in a worker: one pass through each backbone, kept in the worker's folder, and a head on what that gave."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from archfront.networks import layers
+from archfront.networks.layers import Shape
+from archfront.training.backbones import Backbone
+from archfront.training.devices import compute_type
+from archfront.training.network import BACKBONE_BATCH, Network
+from archfront.training.outcome import CurvePoint, Outcome
+from archfront.training.ridge import fitted_head
+from archfront.workers.jobs import GROUPS_FILE, IMAGES_FILE, TARGETS_FILE, FitProbe
+from archfront.workers.pauses import PausingClock
+
+FIRST_OF_CLASS = 20
+PASS_SHARE = 0.9  # of a job's time, after which a pass ends with the images that it has
+
+
+class Pass(NamedTuple):
+    taps: list[Tensor]
+    image_seconds: float
+    is_new: bool
+
+
+@torch.no_grad()
+def fit_probe(job: FitProbe, device: str, send: Callable[[Any], None]) -> Outcome:
+    clock, graph, (training, scored) = PausingClock(Path()), job.design.graph, job.data
+    deadline, targets = clock() + PASS_SHARE * job.within, np.load(TARGETS_FILE)
+    # The scored images come first, so that any part of the images holds them.
+    first = np.arange(training, training + scored)
+    rows = np.concatenate([first, _rare_first(np.delete(np.arange(len(targets)), first), targets)])
+
+    def goes_on(done: int) -> bool:
+        if not job.may_pass:
+            raise LookupError("the features were lost when the run or its worker stopped")
+        send(None)
+        return done < scored or clock() < deadline
+
+    passes = [
+        _pass(layer, graph.shape(graph.nodes[number].inputs[0]), rows[: job.images], device, goes_on, clock)
+        for number, layer in graph.backbones.items()
+    ]
+    began, rows = clock(), rows[: min(len(each.taps[0]) for each in passes)]
+    place = "cpu" if device == "mps" else device  # which lacks some of the linear algebra
+    taps = [tap[: len(rows)].to(place) for each in passes for tap in each.taps]
+    labels, groups = (torch.from_numpy(column[rows]).long().to(place) for column in (targets, np.load(GROUPS_FILE)))
+    head = fitted_head(taps, labels, groups, graph.shape(-1).channels, job.ridge, job.design.recipe.balance)
+
+    shares = 1 / labels.bincount()[labels] if job.design.recipe.balance else torch.ones(len(rows), device=place)
+    loss = float(F.cross_entropy(head.held_out, labels, reduction="none") @ shares / shares.sum())
+    seconds = clock() - began + len(rows) * sum(each.image_seconds for each in passes)
+    return Outcome(
+        {
+            f"{len(graph.nodes) - 1}.{name}": getattr(head, name).contiguous().cpu().numpy()
+            for name in ("weight", "bias")
+        },
+        [CurvePoint(seconds, len(rows) / len(targets), loss, None)],
+        steps=1,
+        step_seconds=passes[0].image_seconds if len(passes) == 1 and passes[0].is_new else 0,
+        validation=head.held_out[:scored].softmax(1).cpu().numpy(),
+        note=f"cut short by the clock after {len(rows):,} images" if len(rows) < job.images else None,
+        values={"images": len(rows), "cross_validated_loss": loss},
+        exported=Network(graph).exported_backbones() if job.export else {},
+    )
+
+
+def _rare_first(rows: NDArray[np.intp], targets: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Shuffled, but with some images of every class ahead of the rest."""
+    rows = np.random.default_rng(0).permutation(rows)
+    by_class = np.argsort(targets[rows], kind="stable")
+    labels, ranks = targets[rows[by_class]], np.empty(len(rows), np.intp)
+    ranks[by_class] = np.arange(len(rows)) - np.searchsorted(labels, labels)
+    return rows[np.argsort(ranks.clip(max=FIRST_OF_CLASS), kind="stable")]
+
+
+def _pass(
+    layer: layers.Backbone,
+    shape: Shape,
+    rows: NDArray[np.intp],
+    device: str,
+    goes_on: Callable[[int], bool],
+    clock: PausingClock,
+) -> Pass:
+    path, names = Path(f"features-{layer.digest:.16}-{shape}.npz"), [str(tap) for tap in layer.taps]
+    if path.exists():
+        with np.load(path) as kept:
+            if kept["images"] >= len(rows) and set(names) <= set(kept):
+                return Pass(
+                    [torch.from_numpy(kept[name][: len(rows)]) for name in names], float(kept["seconds"]), False
+                )
+    backbone = Backbone(layer, shape, Path(layer.file)).eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    images, kind = np.load(IMAGES_FILE, mmap_mode="r"), torch.device(device)
+    size, done, began = BACKBONE_BATCH * (1 if device == "cpu" else 8), 0, clock()
+    taps = [torch.empty(len(rows), width) for width in layer.widths]
+    with torch.autocast(kind.type, torch.bfloat16, enabled=compute_type(kind) == torch.bfloat16):
+        while done < len(rows) and goes_on(done):
+            batch = torch.from_numpy(images[rows[done : done + size]]).permute(0, 3, 1, 2)
+            batch = F.interpolate(batch, shape[:2], mode="bilinear", antialias=True).to(device) / 255
+            for tap, pooled in zip(taps, backbone.pooled(batch), strict=True):
+                tap[done : done + size] = pooled
+            done += len(batch)
+    result = Pass([tap[:done] for tap in taps], (clock() - began) / done, True)
+    arrays: dict[str, Any] = {name: tap.numpy() for name, tap in zip(names, result.taps, strict=True)}
+    np.savez(partial := Path(f"{os.getpid()}.npz"), **arrays, images=done, seconds=result.image_seconds)
+    partial.replace(path)
+    return result

@@ -1,0 +1,132 @@
+import json
+import os
+import shutil
+import socket
+import subprocess
+
+import numpy as np
+import onnxruntime
+import pytest
+import safetensors.torch
+import timm
+import torch
+from commands import COMMAND, as_json, command, refusal
+from pictures import stripes
+
+import archfront
+from archfront.runs.run import Run
+
+
+def backbone(folder, architecture):
+    """As timm saves one, with random weights."""
+    torch.manual_seed(0)
+    folder.mkdir()
+    safetensors.torch.save_file(timm.create_model(architecture).state_dict(), folder / "model.safetensors")
+    about = {"mean": [0.5] * 3, "std": [0.25] * 3, "license": "mit"}
+    (folder / "config.json").write_text(json.dumps({"architecture": architecture, "pretrained_cfg": about}))
+    return folder
+
+
+def agrees_with_its_export(run, images):
+    model = archfront.load(run)
+    pixels = np.stack([model.saved.pixels(image) for image in images])
+    exported = onnxruntime.InferenceSession(run.path / "model.onnx").run(None, {"images": pixels})[0]
+    return np.allclose(exported, model.predict_proba(images), atol=1e-4)
+
+
+@pytest.fixture(scope="module")
+def searched(photos, tmp_path_factory):
+    """On two backbones that are gone afterwards. With too few trials for a baseline, the probes get the time."""
+    base = tmp_path_factory.mktemp("pretrained")
+    folders = [backbone(base / name, name) for name in ("test_efficientnet", "test_vit")]
+    space = {"backbones": folders, "objectives": "error,latency", "out": base / "run", "progress": False}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("archfront.searching.context.PRETRAINED_HANDICAP", 1e9)  # random weights lose to the baseline
+        run = archfront.search(photos, trials=9, budget="45s", device="cpu", **space)
+    for folder in folders:
+        shutil.rmtree(folder)
+    return run
+
+
+def test_a_search_probes_each_backbone_then_fine_tunes_and_combines(searched):
+    trials = searched.trials
+    assert {trial.state for trial in trials} <= {"complete"} | {t.state for t in trials if t.role == "refit"}
+    steps = [(trial.kind, trial.role) for trial in trials if trial.stage != "explore"]
+    assert steps[:3] == [("probe", "pass"), ("probe", "pass"), ("probe", "head")]
+    assert steps[-3:] == [("fine_tune", "scaled"), ("fine_tune", "refit"), ("combine", "combined")]
+    assert all(trial.values["latency"] > 0 for trial in trials if trial.state == "complete")
+    assert searched.model["test_accuracy"] > 0.8
+    assert searched.model["size"] == (searched.path / "model.onnx").stat().st_size
+    assert not searched.backbone_folder.exists()
+
+
+def test_each_kept_trial_loads_without_its_source_and_exports_as_it_predicts(searched, tmp_path):
+    images, labels = stripes(30, (24, 36, 3), classes=["=1+1", "007", "Größe"], seed=5)
+    assert agrees_with_its_export(searched, images)
+    combined = searched.trials[-1]
+    moved = shutil.copytree(searched.trial_folder(combined.number), tmp_path / "moved")
+    model = archfront.load(moved)
+    assert np.mean(model.predict(images) == labels) > 0.8
+    assert model.saved.graph.parameters == sum(searched.trials[n].values["parameters"] for n in combined.parents)
+    assert "agrees with predict" in command("export", moved, "--out", tmp_path / "moved.onnx").stdout
+    metadata = onnxruntime.InferenceSession(tmp_path / "moved.onnx").get_modelmeta().custom_metadata_map
+    assert set(json.loads(metadata["backbones"]).values()) == {"mit"}
+    next(moved.glob("backbone-*")).write_bytes(b"other")
+    with pytest.raises(archfront.InputError, match="damaged"):
+        archfront.load(moved)
+
+
+def test_such_a_run_is_shown_reported_and_averaged(searched, tmp_path):
+    assert as_json("report", searched.path)["best"] == as_json("show", searched.path)["model"]["trial"]
+    command("ensemble", searched.path, "--top", 3, "--out", tmp_path)
+    assert agrees_with_its_export(Run(tmp_path), stripes(4, (24, 36, 3), seed=5)[0])
+
+
+@pytest.mark.parametrize("shape", [(20, 90, 1), (24, 24, 5)])
+def test_a_probe_takes_grey_strips_and_bands_within_a_limit(tmp_path, shape):
+    folder, data = backbone(tmp_path / "net", "test_efficientnet"), stripes(90, shape)
+    options = {"trials": 1, "budget": "60s", "limits": ["parameters<=40k"], "workers": 1, "progress": False}
+    run = archfront.search(data, backbones=[folder], out=tmp_path / "run", **options)
+    assert (run.model["kind"], run.model["backbones"]) == ("probe", {"net": "mit"})
+    assert run.model["parameters"] <= 40_000
+    assert run.model["test_accuracy"] > 0.6
+    assert agrees_with_its_export(run, data[0][:4])
+
+
+def test_train_fine_tunes_the_backbone_of_a_probe(photos, tmp_path):
+    folder = backbone(tmp_path / "net", "test_efficientnet")
+    command("search", photos, "--backbone", folder, "--trials", 1, "--workers", 1, "--out", tmp_path / "run")
+    assert (
+        "pretrained net (licence: mit)"
+        in command("train", tmp_path / "run", "--epochs", 1, "--out", tmp_path / "tuned").stdout
+    )
+    assert Run(tmp_path / "tuned").model["kind"] == "fine_tune"
+
+
+def test_without_a_network_the_search_goes_on_from_scratch_and_says_so(photos, tmp_path):
+    with socket.socket() as closed:  # bound, so that it is ours, and not listening
+        closed.bind(("127.0.0.1", 0))
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "HF_HUB_CACHE": str(tmp_path / "cache")}
+        arguments = [*COMMAND, "search", str(photos), "--trials", "1", "--workers", "1", "--out", str(tmp_path / "run")]
+        result = subprocess.run(arguments, env=os.environ | hub, capture_output=True, text=True, check=True)
+    assert "the Hub is out of reach" in result.stderr
+    assert Run(tmp_path / "run").model["kind"] == "scratch"
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"architecture": "hf-hub:someone/net"}, "no architecture"),
+        ({"architecture": "test_vit"}, "test_vit"),
+        ({"pretrained_cfg": {}}, "does not describe a timm model"),
+    ],
+)
+def test_a_backbone_that_cannot_be_used_is_refused_and_leaves_nothing(tmp_path, change, cause):
+    config = backbone(tmp_path / "net", "test_efficientnet") / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | change))
+    assert cause in refusal("search", "digits", "--backbone", "net", "--workers", 1, "--out", "run", cwd=tmp_path)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_backbone_is_refused_where_the_search_is_from_scratch(tmp_path):
+    assert "--backbone is for" in refusal("search", "digits", "--backbone", "x", "--epochs", 1, cwd=tmp_path)
