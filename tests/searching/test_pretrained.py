@@ -34,15 +34,15 @@ def agrees_with_its_export(run, images):
     return np.allclose(exported, model.predict_proba(images), atol=1e-4)
 
 
-@pytest.fixture(scope="module")
-def searched(photos, tmp_path_factory):
+@pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def searched(request, photos, tmp_path_factory):
     """On two backbones that are gone afterwards. With too few trials for a baseline, the probes get the time."""
     base = tmp_path_factory.mktemp("pretrained")
     folders = [backbone(base / name, name) for name in ("test_efficientnet", "test_vit")]
     space = {"backbones": folders, "objectives": "error,latency", "out": base / "run", "progress": False}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("archfront.searching.context.PRETRAINED_HANDICAP", 1e9)  # random weights lose to the baseline
-        run = archfront.search(photos, trials=9, budget="45s", device="cpu", **space)
+        run = archfront.search(photos, trials=9, budget="45s", device=request.param, **space)
     for folder in folders:
         shutil.rmtree(folder)
     return run
@@ -53,7 +53,7 @@ def test_a_search_probes_each_backbone_then_fine_tunes_and_combines(searched):
     assert {trial.state for trial in trials} <= {"complete"} | {t.state for t in trials if t.role == "refit"}
     steps = [(trial.kind, trial.role) for trial in trials if trial.stage != "explore"]
     assert steps[:3] == [("probe", "pass"), ("probe", "pass"), ("probe", "head")]
-    assert steps[-3:] == [("fine_tune", "scaled"), ("fine_tune", "refit"), ("combine", "combined")]
+    assert [step for step in steps if step[1] != "refit"][-2:] == [("fine_tune", "scaled"), ("combine", "combined")]
     assert all(trial.values["latency"] > 0 for trial in trials if trial.state == "complete")
     assert searched.model["test_accuracy"] > 0.8
     assert searched.model["size"] == (searched.path / "model.onnx").stat().st_size

@@ -23,7 +23,7 @@ RECIPE = Recipe(
 )
 DEVICES = [
     "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")),
+    pytest.param("cuda", marks=pytest.mark.cuda),
     pytest.param("mps", marks=pytest.mark.skipif(not torch.backends.mps.is_available(), reason="no MPS device")),
 ]
 
@@ -41,7 +41,7 @@ def test_it_learns_under_every_kind_of_augmentation(device):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize(("optimizer", "lr"), [("muon", 0.02), ("SGD", 0.05), ("Nadam", 0.01)])
+@pytest.mark.parametrize(("optimizer", "lr"), [("muon", 0.02), ("SGD", 0.05), ("Nadam", 0.01), ("AdamW", 0.01)])
 def test_going_on_from_a_checkpoint_ends_where_an_unbroken_training_does(device, optimizer, lr, monkeypatch):
     monkeypatch.setattr(loop, "compute_type", lambda device: torch.float32)
     recipe, taken = replace(RECIPE, batch_size=96, optimizer=optimizer, lr=lr), []
@@ -54,12 +54,30 @@ def test_going_on_from_a_checkpoint_ends_where_an_unbroken_training_does(device,
     assert distance(taken[2]) < distance(replace(taken[2], optimizer={})) / 10
 
 
-def test_a_calm_end_trains_on_the_images_as_they_are():
+@pytest.mark.cuda
+@pytest.mark.parametrize(("optimizer", "lr"), [("muon", 0.02), ("AdamW", 0.003), ("SGD", 0.05)])
+def test_a_gpu_takes_the_steps_that_the_processor_takes(optimizer, lr, monkeypatch):
+    monkeypatch.setattr(loop, "compute_type", lambda device: torch.float32)
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    recipe, taken = replace(RECIPE, epochs=10, batch_size=96, optimizer=optimizer, lr=lr), []
+    train(GRAPH, recipe, samples(0), on_step=lambda checkpoint: taken.append(checkpoint()))
+
+    def ending(device):
+        weights = train(GRAPH, recipe, samples(0, device), start=taken[0]).weights
+        return np.concatenate(
+            [(weights[name] - taken[0].weights[name]).ravel() for name in weights if "weight" in name]
+        )
+
+    assert np.linalg.norm(ending("cuda") - ending("cpu")) < 0.05 * np.linalg.norm(ending("cpu"))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_calm_end_trains_on_the_images_as_they_are(device):
     def losses(**settings):
-        return [point.loss for point in train(GRAPH, replace(RECIPE, **settings), samples(0)).curve]
+        return [point.loss for point in train(GRAPH, replace(RECIPE, **settings), samples(0, device)).curve]
 
     hidden, calmed = losses(cutout=1, lighting=1), losses(cutout=1, lighting=1, calm=0.5)
-    assert hidden[:10] == calmed[:10]
+    assert hidden[:10] == pytest.approx(calmed[:10], rel=0 if device == "cpu" else 0.2)
     assert calmed[-1] < hidden[-1] / 2
 
 

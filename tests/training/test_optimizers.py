@@ -73,7 +73,8 @@ def test_each_step_follows_the_published_formula_while_the_rate_changes(name):
     for t, lr in enumerate([0.1, 0.1, 0.03, 0.2, 0.01], 1):
         gradient, before = rng.normal(size=6), module[0].detach().numpy().copy()
         module[0].grad = torch.tensor(gradient)
-        optimizers.step(lr)
+        optimizers.set_rate(lr)
+        optimizers.step()
         expected = FORMULAS[name](state, gradient + 2 * L2 * before, lr, t)
         np.testing.assert_allclose(module[0].detach().numpy() - before, expected, rtol=1e-4)
 
@@ -90,7 +91,9 @@ def test_muon_keeps_the_directions_and_evens_out_their_strengths():
         gradient = scale * u * torch.linspace(1, 10, len(strengths)) @ v
         weight.grad = gradient.view(weight.shape).contiguous(memory_format=torch.channels_last)
         cases.append((weight, matrix * len(matrix) ** 0.5 / matrix.norm(), u, v))
-    Optimizers(filters, Recipe(optimizer="muon")).step(0.5)
+    optimizers = Optimizers(filters, Recipe(optimizer="muon"))
+    optimizers.set_rate(0.5)
+    optimizers.step()
     for weight, at_unit_norm, u, v in cases:
         strengths = u.T @ (at_unit_norm - weight.detach().flatten(1)) @ v.T / 0.5
         torch.testing.assert_close(strengths, strengths.diag().diag(), atol=1e-4, rtol=0)

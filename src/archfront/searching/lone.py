@@ -21,6 +21,7 @@ from archfront.workers.machine import ATTEMPTS
 
 CURVE_FILE = "curve.csv"
 CHECKPOINTS, CHECKPOINT_SECONDS = 30, (1, 60)
+WEIGHT_SECONDS = 3e-6  # between checkpoints, for each weight: writing them then takes about 2% of the time
 MIN_SECONDS = 1  # after an interruption, however late: the learning rate has yet to reach zero
 REWIND = 2  # going on from a parent, the schedule is turned back by so many times the new seconds
 
@@ -48,7 +49,8 @@ def train(trial: Trial, within: float, results: Results) -> None:
     design = job.design
     workspace.observer.phase(_title(trial, design.graph))
     length = min(within, design.recipe.seconds or math.inf)
-    period = spec.checkpoint_seconds or float(np.clip(length / CHECKPOINTS, *CHECKPOINT_SECONDS))
+    wanted = max(length / CHECKPOINTS, WEIGHT_SECONDS * design.graph.parameters)
+    period = spec.checkpoint_seconds or float(np.clip(wanted, *CHECKPOINT_SECONDS))
     last, curve = _start(trial, within, results), []
 
     def note(content: Checkpoint | CurvePoint) -> None:

@@ -21,6 +21,7 @@ from archfront.networks.layers import COLOUR_CHANNELS, OPSET, Shape
 from archfront.networks.pretrained import STAGES, Pretrained, Stage
 
 DESCRIBED_SIZE, TIMED_IMAGES = 128, 8
+ACCELERATOR_BATCH = 128  # with fewer images, launching the kernels is all that takes time
 
 
 class Backbone(nn.Module):
@@ -72,7 +73,9 @@ def described(backbone: Pretrained, file: Path, device: str, dtype: torch.dtype)
     # A convolutional network's last stages, or a transformer's blocks at even steps.
     step = max(1, len(infos) // STAGES)
     indices = list(range(len(infos) - 1, -1, -step))[:STAGES]
-    images = torch.rand(TIMED_IMAGES, *shape, device=device).permute(0, 3, 1, 2)
+    images = torch.rand(TIMED_IMAGES if device == "cpu" else ACCELERATOR_BATCH, *shape, device=device).permute(
+        0, 3, 1, 2
+    )
     with torch.autocast(images.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
         marks = []
         for _ in range(3):
@@ -80,7 +83,7 @@ def described(backbone: Pretrained, file: Path, device: str, dtype: torch.dtype)
             marks.append(time.monotonic())
     has_batch_norm = any(isinstance(module, nn.BatchNorm2d) for module in net.modules())
     stages = tuple(reversed([_stage(net, images[:1], index) for index in indices]))
-    seconds = float(np.diff(marks).min()) / (TIMED_IMAGES * stages[-1].work * shape.height * shape.width)
+    seconds = float(np.diff(marks).min()) / (len(images) * stages[-1].work * shape.height * shape.width)
     return replace(backbone, has_batch_norm=has_batch_norm, stages=stages), seconds
 
 

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import torch
@@ -17,6 +18,7 @@ from archfront.training.network import Network
 from archfront.training.optimizers import Optimizers
 from archfront.training.outcome import Checkpoint, CurvePoint, Diverged, Outcome
 from archfront.training.recipe import Recipe
+from archfront.training.replay import Replayed, Step
 from archfront.training.sampling import Sampler
 
 CURVE_POINTS = 20
@@ -98,18 +100,26 @@ def train(
         now = CurvePoint(earlier.seconds + clock() - began, epoch, float(losses) / (steps - noted), None)
         return Checkpoint(network.weights(), [*curve, now], min(progress, 0.999), optimizers.state())
 
-    sampler, calmed = Sampler(training.targets, recipe), recipe.only_flipping()
-    network.train()
-    while True:
-        rows = sampler.draw(size)
-        inputs = augmented_batch(training.images, rows, calmed if progress > 1 - recipe.calm else recipe)
+    def learn(augmentation: Recipe, rows: Tensor) -> None:
+        inputs = augmented_batch(training.images, rows, augmentation)
         with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
             logits = network(inputs)
         loss = F.cross_entropy(logits.float(), training.targets[rows], label_smoothing=recipe.label_smoothing)
         loss.backward()
         sampler.note(rows, logits)
-        optimizers.step(recipe.rate(progress, steps * size / count, steps))
-        losses += loss.detach()
+        optimizers.step()
+        losses.add_(loss.detach())
+
+    @lru_cache(maxsize=1)
+    def step(is_calm: bool) -> Step:
+        eager = partial(learn, recipe.only_flipping() if is_calm else recipe)
+        return Replayed(eager) if optimizers.are_replayable else eager
+
+    sampler = Sampler(training.targets, recipe)
+    network.train()
+    while True:
+        optimizers.set_rate(recipe.rate(progress, steps * size / count, steps))
+        step(progress > 1 - recipe.calm)(sampler.draw(size))
         steps += 1
 
         by_clock = earlier.progress + (1 - earlier.progress) * (clock() - began) / seconds
@@ -130,7 +140,8 @@ def train(
         if on_point:
             on_point(curve[-1])
         paused += clock() - stopped
-        losses, noted = torch.zeros_like(losses), steps
+        losses.zero_()
+        noted = steps
         network.train()
 
         if progress >= 1:

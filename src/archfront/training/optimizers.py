@@ -23,19 +23,20 @@ class Muon(optim.Optimizer):
     torch's own takes only matrices, and computes in bfloat16 even where that is emulated.
     """
 
-    def __init__(self, filters: Iterable[Tensor], momentum: float) -> None:
+    def __init__(self, filters: Iterable[Tensor], lr: float | Tensor, momentum: float) -> None:
         by_rank: dict[int, list[Tensor]] = defaultdict(list)
         for weight in filters:
             by_rank[len(_wide(weight))].append(weight)
-        super().__init__([{"params": alike} for alike in by_rank.values()], {"lr": 0.0, "momentum": momentum})
+        super().__init__([{"params": alike} for alike in by_rank.values()], {"lr": lr, "momentum": momentum})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             updates = [self._update(weight, group["momentum"]) for weight in group["params"]]
-            for weight, update, factor in zip(group["params"], updates, orthogonalisers(updates), strict=True):
+            factors = orthogonalisers(updates).mul_(group["lr"])
+            for weight, update, factor in zip(group["params"], updates, factors, strict=True):
                 weight.div_(torch.linalg.vector_norm(weight))
-                _wide(weight).addmm_(factor, update, beta=len(weight) ** 0.5, alpha=-group["lr"])
+                _wide(weight).addmm_(factor, update, beta=len(weight) ** 0.5, alpha=-1)
 
     def _update(self, weight: Tensor, momentum: float) -> Tensor:
         assert weight.grad is not None
@@ -91,22 +92,34 @@ class Optimizers:
 
     def __init__(self, network: nn.Module, recipe: Recipe) -> None:
         weights = [weight for weight in network.parameters() if weight.requires_grad]
+        # A CUDA graph can replay only an update that reads its rate from the device. The papers' optimisers do not.
+        self.are_replayable = weights[0].is_cuda and recipe.optimizer in ("muon", "AdamW")
+        adam: dict[str, Any] = {"fused": True, "capturable": self.are_replayable}
+
+        def rate() -> float | Tensor:
+            return weights[0].new_zeros(()) if self.are_replayable else 0.0
+
         self._all: list[optim.Optimizer]
         if recipe.optimizer == "muon":
             groups = [
-                {"params": [weight for weight in weights if weight.ndim == 1], "share": NORM_SHARE},
-                {"params": [weight for weight in weights if weight.ndim == 2], "share": DENSE_SHARE},
+                {"params": [weight for weight in weights if weight.ndim == 1], "lr": rate(), "share": NORM_SHARE},
+                {"params": [weight for weight in weights if weight.ndim == 2], "lr": rate(), "share": DENSE_SHARE},
             ]
-            self._all = [optim.Adam(groups, betas=(0.9, 0.99), fused=True)]
+            self._all = [optim.Adam(groups, betas=(0.9, 0.99), **adam)]
             if filters := [weight for weight in weights if weight.ndim == 4]:
-                self._all.append(Muon(filters, recipe.momentum))
+                self._all.append(Muon(filters, rate(), recipe.momentum))
+        elif recipe.optimizer == "AdamW":
+            self._all = [optim.AdamW(weights, rate(), weight_decay=2 * recipe.l2, **adam)]
         else:
             self._all = [_published(weights, recipe)]
 
-    def step(self, rate: float) -> None:
+    def set_rate(self, rate: float) -> None:
+        for group in (group for optimizer in self._all for group in optimizer.param_groups):
+            own = rate * group.get("share", 1)
+            group["lr"] = group["lr"].fill_(own) if self.are_replayable else own
+
+    def step(self) -> None:
         for optimizer in self._all:
-            for group in optimizer.param_groups:
-                group["lr"] = rate * group.get("share", 1)
             optimizer.step()
             optimizer.zero_grad()
 
@@ -126,6 +139,10 @@ class Optimizers:
             loaded[int(index)]["state"].setdefault(int(weight), {})[name] = torch.tensor(array)
         for optimizer, each in zip(self._all, loaded, strict=True):
             optimizer.load_state_dict(each)
+            # A fused kernel assumes that a moment lies in memory as its weight does, and a processor's does not check.
+            for tensor, moments in optimizer.state.items():
+                alike = {name: moment for name, moment in moments.items() if moment.shape == tensor.shape}
+                moments.update({name: torch.empty_like(tensor).copy_(moment) for name, moment in alike.items()})
 
 
 def _published(weights: list[nn.Parameter], recipe: Recipe) -> optim.Optimizer:
@@ -136,8 +153,6 @@ def _published(weights: list[nn.Parameter], recipe: Recipe) -> optim.Optimizer:
             return KerasSgd(weights, recipe.momentum, decay)
         case "momentum":
             return optim.SGD(weights, momentum=recipe.momentum, weight_decay=decay)
-        case "AdamW":
-            return optim.AdamW(weights, weight_decay=decay, fused=True)
         case "RMSprop":
             return optim.RMSprop(weights, alpha=recipe.rho, **shared)
         case "Adadelta":

@@ -133,6 +133,8 @@ def _train(job: Train, device: str, send: Callable[[Any], None]) -> Outcome:
     clock = PausingClock(Path())
     received = checkpointed = heard = clock()
     graph, recipe = job.design
+    if device != "cpu" and recipe.seconds:  # choosing kernels for new shapes can take longer than a whole trial
+        _time(job.design, device)
     (known, memo), end = _samples(graph.image, device), job.data.training
     validation = Samples(*(part[end : end + job.data.scored] for part in known))
     training = known if job.sees_validation else Samples(*(part[:end] for part in known))

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from archfront.networks import layers
 from archfront.networks.layers import Shape
-from archfront.training.backbones import Backbone
+from archfront.training.backbones import ACCELERATOR_BATCH, Backbone
 from archfront.training.devices import compute_type
 from archfront.training.network import BACKBONE_BATCH, Network
 from archfront.training.outcome import CurvePoint, Outcome
@@ -99,7 +99,7 @@ def _pass(
                 )
     backbone = Backbone(layer, shape, Path(layer.file)).eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     images, kind = np.load(IMAGES_FILE, mmap_mode="r"), torch.device(device)
-    size, done, began = BACKBONE_BATCH * (1 if device == "cpu" else 8), 0, clock()
+    size, done, began = BACKBONE_BATCH if device == "cpu" else ACCELERATOR_BATCH, 0, clock()
     taps = [torch.empty(len(rows), width) for width in layer.widths]
     with torch.autocast(kind.type, torch.bfloat16, enabled=compute_type(kind) == torch.bfloat16):
         while done < len(rows) and goes_on(done):
