@@ -33,8 +33,8 @@ def adopted(errors, mirrors=None, images=MANY, fixed=None):
     [
         ("standardize", 0.27, MANY, True),
         ("standardize", 0.295, MANY, False),
-        ("standardize", 0.31, FEW, True),
-        ("standardize", 0.33, FEW, False),
+        ("standardize", 0.27, FEW, True),
+        ("standardize", 0.3, FEW, False),
         ("warp", 0.33, MANY, True),
         ("warp", 0.45, MANY, False),
     ],

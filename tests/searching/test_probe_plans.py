@@ -21,7 +21,7 @@ def made_up(name, work):
 
 def context_with(images=2000, **options):
     context = context_of(256, images, **options)
-    backbones = {"light": made_up("light", 4000), "heavy": made_up("heavy", 90_000)}
+    backbones = {name: made_up(name, work) for name, work in {"light": 4000, "heavy": 90_000, "vast": 110_000}.items()}
     context.costs.steps.backbone_rates = dict.fromkeys(backbones, 1e-11)
     setup = replace(context.setup, backbones=backbones)
     return replace(context, setup=setup, known_images=images + context.costs.staged.scored, backbones=[*backbones])
@@ -48,7 +48,7 @@ def first_pass(context, seconds, earlier=()):
 
 
 def test_more_time_buys_more_pixels():
-    assert first_pass(context_with(), 50).config["light:size"] < first_pass(context_with(), 500).config["light:size"]
+    assert first_pass(context_with(), 6).config["light:size"] < first_pass(context_with(), 500).config["light:size"]
 
 
 def test_under_a_limit_on_work_depth_comes_before_pixels():
@@ -67,3 +67,35 @@ def test_added_time_reaches_a_larger_backbone_though_the_cheapest_has_had_all_it
     config = first_pass(context, 1e5).config
     earlier = completed(Trial(2, "running", config, kind="probe", role="pass", stage="final"), 0.1, seconds=9)
     assert first_pass(context, 1e5, [replace(earlier, values=earlier.values | {"images": config["images"]})])
+
+
+def probes_played(seconds, losses):
+    """The screenings and passes of a stretch, in which each backbone has the same loss at any size."""
+    context = context_with()
+    probe, trials, done = Probe(context), explored(context, 0.1, 0.3)[1], []
+    while proposal := probe.final([*trials, *done], Stretch(done, seconds - sum(t.finished - 1 for t in done), 99)):
+        ((name, (size, _, _)),), images = probed(proposal.config).items(), proposal.config["images"]
+        took = context.costs.pass_seconds(context.task.graph(proposal.config), images, alone=True)
+        trial = Trial(2 + len(done), "running", proposal.config, kind="probe", role=proposal.role, stage="final")
+        trial = completed(trial, 0.1, took, started=1, finished=1 + took)
+        done.append(replace(trial, values=trial.values | {"images": images, "cross_validated_loss": losses[name]}))
+        yield proposal.role, name, size, took
+
+
+@pytest.mark.parametrize(("better", "worse"), [("heavy", "vast"), ("vast", "heavy")])
+def test_the_backbone_that_does_better_on_a_part_of_the_images_gets_the_pixels(better, worse):
+    steps = list(probes_played(120, {"light": 0.5, better: 0.2, worse: 0.3}))
+    assert [step[:2] for step in steps[:4]] == [
+        ("pass", "light"),
+        ("screening", "heavy"),
+        ("screening", "vast"),
+        ("pass", better),
+    ]
+    sizes = {name: size for role, name, size, _ in steps if role == "pass"}
+    assert sizes[better] > max(128, sizes.get(worse, 0))
+    assert sum(step[-1] for step in steps) < 0.6 * 120
+
+
+def test_nothing_is_screened_where_the_time_buys_every_backbone_in_full():
+    steps = probes_played(3000, {"light": 0.5, "heavy": 0.3, "vast": 0.2})
+    assert [step[:3] for step in steps] == [("pass", name, 224) for name in ("light", "heavy", "vast")]

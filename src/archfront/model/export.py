@@ -4,6 +4,8 @@ import json
 import statistics
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,7 @@ TOLERANCE = 1e-4
 CHECKED_IMAGES, CHECKED_MACS = 16, 1e10
 TIMING_SECONDS = 0.03
 MIN_TIMED_RUNS = 5
+THREAD_IMAGES = 4
 
 
 def checked_images(graph: Graph, images: Pixels | None = None) -> Pixels:
@@ -100,6 +103,18 @@ def onnx_timer(content: bytes, images: NDArray[Any]) -> Callable[[], float]:
         return 1000 * statistics.median(times)
 
     return measure
+
+
+def parallel_runner(content: bytes, threads: int) -> Callable[[NDArray[Any]], NDArray[np.float32]]:
+    """For many images. A thread for each few is faster than all threads on each layer."""
+    session = _session(content)
+
+    def run(images: NDArray[Any]) -> NDArray[np.float32]:
+        feeds = ({"images": images[at : at + THREAD_IMAGES]} for at in range(0, len(images), THREAD_IMAGES))
+        with ThreadPoolExecutor(threads) as pool:
+            return np.concatenate([outputs[0] for outputs in pool.map(partial(session.run, None), feeds)])
+
+    return run
 
 
 def _session(content: bytes) -> onnxruntime.InferenceSession:

@@ -1,8 +1,10 @@
 """Where pretrained weights come from: a folder, the Hub's cache, or the Hub. Only two files of data are fetched."""
 
 import json
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from archfront.errors import InputError
 from archfront.files import link_whole, write_whole
@@ -11,15 +13,24 @@ from archfront.networks.layers import backbone_file
 from archfront.networks.pretrained import Pretrained
 from archfront.progress import Observer
 from archfront.runs.run import Run
-from archfront.searching.budget import Clock
+from archfront.searching.budget import DEFAULT_BUDGET, Clock
+from archfront.searching.candidates.passes import AMPLE_IMAGES
+from archfront.searching.costs.step_time import PREDICTING_SHARE
 from archfront.searching.staging import Workspace
 from archfront.workers.jobs import TIMING, Describe, JobFailed
 
-# Cheapest first, each with its revision. Their model cards all give Apache 2.0.
+
+class BuiltIn(NamedTuple):
+    revision: str
+    work: float  # for each image, the multiply-accumulates that the budget must buy before it is of use
+
+
+# Cheapest first. Their model cards all give Apache 2.0.
 BUILT_IN = {
-    "mobilenetv3_large_100.ra_in1k": "96f46a1c52932f27492dff66c72378eb99b443a7",
-    "convnext_tiny.in12k_ft_in1k": "aa096f03029c7f0ec052013f64c819b34f8ad790",
-    "vit_small_patch14_dinov2.lvd142m": "4610ca143709d58a633b6397a74412c2c3842454",
+    "mobilenetv3_large_100.ra_in1k": BuiltIn("96f46a1c52932f27492dff66c72378eb99b443a7", 0),
+    "convnext_tiny.in12k_ft_in1k": BuiltIn("aa096f03029c7f0ec052013f64c819b34f8ad790", 8e8),
+    "vit_small_patch14_dinov2.lvd142m": BuiltIn("4610ca143709d58a633b6397a74412c2c3842454", 1e9),
+    "vit_base_patch14_dinov2.lvd142m": BuiltIn("4685c99dabffe5affac90bd99dbffd25801ae58d", 6e10),
 }
 BUILT_IN_LICENCE = "apache-2.0"
 FILES = "config.json", "model.safetensors"
@@ -35,7 +46,7 @@ def loaded(run: Run, workspace: Workspace, required: bool) -> dict[str, Pretrain
     """Those at hand, each timed. Only one that a new run names is `required`: others may be left out."""
     names, folder, pool = run.spec.backbones, run.backbone_folder, workspace.pool
     if names is None:
-        names, required = [*BUILT_IN] * (max(workspace.dataset.format.shape[:2]) >= MIN_PRETRAINED_SIDE), False
+        names, required = _worth_fetching(workspace), False
     for path in run.path.glob(f"trials/*/{BACKBONES}"):
         link_whole(path, folder / path.name)
     known = run.setup.backbones
@@ -62,6 +73,16 @@ def loaded(run: Run, workspace: Workspace, required: bool) -> dict[str, Pretrain
                 at_hand[backbone.name] = described
                 workspace.costs.steps.backbone_rates[backbone.name] = seconds
     return at_hand
+
+
+def _worth_fetching(workspace: Workspace) -> list[str]:
+    data, costs, left = workspace.dataset, workspace.costs, workspace.clock.left
+    if max(data.format.shape[:2]) < MIN_PRETRAINED_SIDE:
+        return []
+    images = min(len(data.known), AMPLE_IMAGES) + costs.test_images
+    speed = (workspace.pool.lone_speed(workspace.pool.strongest) or 1) / (PREDICTING_SHARE * costs.steps.mac_seconds)
+    affordable = speed * (left if left < math.inf else DEFAULT_BUDGET) / images
+    return [name for name, built_in in BUILT_IN.items() if built_in.work <= max(affordable, 0)]
 
 
 def _fetched(names: Sequence[str], required: bool, folder: Path, clock: Clock, observer: Observer) -> list[Pretrained]:
@@ -94,7 +115,8 @@ def _files(name: str, fault: Exception | None, clock: Clock, remark: Callable[[s
         return [folder / file for file in FILES]
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
-    repository, revision = name if "/" in name else f"timm/{name}", BUILT_IN.get(name)
+    repository = name if "/" in name else f"timm/{name}"
+    revision = BUILT_IN[name].revision if name in BUILT_IN else None
     try:
         cached = [try_to_load_from_cache(repository, file, revision=revision) for file in FILES]
         if all(isinstance(path, str) for path in cached):

@@ -71,8 +71,9 @@ class Results:
             step_seconds=outcome.step_seconds * scale,
         )
         context.observe(trial)
-        if trial.role == "pass":
-            context.costs.observe_pass(trial.number, graph, outcome.step_seconds)
+        if trial.role in ("screening", "pass"):
+            alone = trial.stage != "explore"
+            context.costs.observe_pass(trial.number, graph, outcome.step_seconds * (1 if alone else speed), alone)
         self.trials[trial.number] = trial
         if trial.number in context.ranking(self.trials).worth_keeping:  # first, so that no row lacks its weights
             keep(self.run.trial_folder(trial.number), self.model(trial, outcome), probabilities)

@@ -42,14 +42,10 @@ class Backbone(nn.Module):
         for name in ("mean", "deviation"):
             self.register_buffer(name, torch.tensor(getattr(layer, name))[:, None, None], persistent=False)
 
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.cat(self.pooled(x), 1)[:, :, None, None]
-
-    def pooled(self, x: Any) -> list[Tensor]:
-        """A vector for each tap."""
+    def forward(self, x: Any) -> Tensor:
         if self.given.channels != COLOUR_CHANNELS:
             x = F.conv2d(x, self.get_buffer("colours"))
-        return _pooled(self.net, (x - self.mean) / self.deviation, list(self.layer.taps))
+        return torch.cat(_pooled(self.net, (x - self.mean) / self.deviation, [*self.layer.taps]), 1)[:, :, None, None]
 
     def exported(self) -> bytes:
         """The TorchScript exporter takes a second where the newer one takes ten."""

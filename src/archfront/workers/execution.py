@@ -24,6 +24,7 @@ from archfront.training.loop import Samples, train
 from archfront.training.network import Network
 from archfront.training.outcome import Checkpoint, Outcome
 from archfront.training.recipe import Recipe
+from archfront.workers.inference import predictor
 from archfront.workers.jobs import (
     IMAGES_FILE,
     PREDICTED_AT_ONCE,
@@ -47,7 +48,6 @@ from archfront.workers.probing import fit_probe
 
 TIMED_MACS = 1e10  # of predictions: a fraction of a second
 FLIPPED_IMAGES = 2000
-CLEAR_ODDS = 1.3
 
 
 def warm_up() -> None:
@@ -89,17 +89,11 @@ def _deliver(job: Deliver, device: str, send: Callable[[Any], None]) -> Delivere
     delivered = Delivered(model.probabilities(job.checked), model.module.exported_backbones(), None)
     if not job.test:
         return delivered
-    network, images, parts = model.module.to(device), np.load(TEST_FILE, mmap_mode="c"), []
-    dtype = compute_type(torch.device(device)) if network.graph.backbones else torch.float32
+    predict, images, parts = predictor(model, delivered.exported, device), np.load(TEST_FILE, mmap_mode="c"), []
     for at in range(0, len(images), PREDICTED_AT_ONCE):
         send(None)
-        batch = torch.from_numpy(resized(images[at : at + PREDICTED_AT_ONCE], network.graph.image))
-        probabilities = network.probabilities(batch, dtype).cpu()
-        # bfloat16 is several times as fast, and can change only a label that was nearly a tie.
-        first, second = probabilities.topk(2).values.T
-        if dtype != torch.float32 and (close := first < CLEAR_ODDS * second).any():
-            probabilities[close] = network.probabilities(batch[close]).cpu()
-        parts.append(probabilities.numpy())
+        batch = torch.from_numpy(resized(images[at : at + PREDICTED_AT_ONCE], job.model.graph.image))
+        parts.append(predict(batch).cpu().numpy())
     return delivered._replace(test=np.concatenate(parts))
 
 

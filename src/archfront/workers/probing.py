@@ -14,14 +14,15 @@ from torch import Tensor
 from archfront.networks import layers
 from archfront.networks.layers import Shape
 from archfront.training.backbones import ACCELERATOR_BATCH, Backbone
-from archfront.training.devices import compute_type
 from archfront.training.network import BACKBONE_BATCH, Network
 from archfront.training.outcome import CurvePoint, Outcome
 from archfront.training.ridge import fitted_head
+from archfront.workers.inference import extractor
 from archfront.workers.jobs import GROUPS_FILE, IMAGES_FILE, TARGETS_FILE, FitProbe
 from archfront.workers.pauses import PausingClock
 
 FIRST_OF_CLASS = 20
+THREAD_BATCH = 8
 PASS_SHARE = 0.9  # of a job's time, after which a pass ends with the images that it has
 
 
@@ -90,26 +91,27 @@ def _pass(
     goes_on: Callable[[int], bool],
     clock: PausingClock,
 ) -> Pass:
+    """It goes on from the features that are kept, since every job takes the images in the same order."""
     path, names = Path(f"features-{layer.digest:.16}-{shape}.npz"), [str(tap) for tap in layer.taps]
+    earlier = [torch.empty(0, width) for width in layer.widths]
     if path.exists():
         with np.load(path) as kept:
-            if kept["images"] >= len(rows) and set(names) <= set(kept):
-                return Pass(
-                    [torch.from_numpy(kept[name][: len(rows)]) for name in names], float(kept["seconds"]), False
-                )
-    backbone = Backbone(layer, shape, Path(layer.file)).eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    images, kind = np.load(IMAGES_FILE, mmap_mode="r"), torch.device(device)
-    size, done, began = BACKBONE_BATCH if device == "cpu" else ACCELERATOR_BATCH, 0, clock()
-    taps = [torch.empty(len(rows), width) for width in layer.widths]
-    with torch.autocast(kind.type, torch.bfloat16, enabled=compute_type(kind) == torch.bfloat16):
-        while done < len(rows) and goes_on(done):
-            batch = torch.from_numpy(images[rows[done : done + size]]).permute(0, 3, 1, 2)
-            batch = F.interpolate(batch, shape[:2], mode="bilinear", antialias=True).to(device) / 255
-            for tap, pooled in zip(taps, backbone.pooled(batch), strict=True):
-                tap[done : done + size] = pooled
-            done += len(batch)
-    result = Pass([tap[:done] for tap in taps], (clock() - began) / done, True)
+            if set(names) <= set(kept):
+                earlier = [torch.from_numpy(kept[name][: len(rows)]) for name in names]
+                if len(earlier[0]) == len(rows):
+                    return Pass(earlier, float(kept["seconds"]), False)
+    features, start = torch.empty(len(rows), sum(layer.widths)), len(earlier[0])
+    features[:start] = torch.cat(earlier, 1)
+    extract, images = extractor(Backbone(layer, shape, Path(layer.file)), device), np.load(IMAGES_FILE, mmap_mode="r")
+    size, done, began = ACCELERATOR_BATCH, start, clock()
+    if device == "cpu":
+        size = max(BACKBONE_BATCH, THREAD_BATCH * torch.get_num_threads())
+    while done < len(rows) and goes_on(done):
+        batch = torch.from_numpy(images[rows[done : done + size]]).permute(0, 3, 1, 2)
+        features[done : done + size] = extract(F.interpolate(batch, shape[:2], mode="bilinear", antialias=True))
+        done += len(batch)
+    result = Pass([*features[:done].split([*layer.widths], 1)], (clock() - began) / max(done - start, 1), done > start)
     arrays: dict[str, Any] = {name: tap.numpy() for name, tap in zip(names, result.taps, strict=True)}
-    np.savez(partial := Path(f"{os.getpid()}.npz"), **arrays, images=done, seconds=result.image_seconds)
+    np.savez(partial := Path(f"{os.getpid()}.npz"), **arrays, seconds=result.image_seconds)
     partial.replace(path)
     return result

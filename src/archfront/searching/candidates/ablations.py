@@ -14,16 +14,9 @@ from archfront.searching.candidates.candidate import Proposal, Slot
 from archfront.searching.context import Context
 from archfront.training.recipe import FLIP_AXES
 
-# The z-score that a change needs, with many images and with few. It is negative where short trials punish what a long
-# training gains from. The weightiest comes first.
-PRIORS: dict[str, tuple[float, float]] = {
-    "horizontal_flip": (-4, -4),
-    "vertical_flip": (1, -1),
-    "image_size": (1, 1),
-    "standardize": (1, -1),
-    "lighting": (-3, -3),
-    "warp": (-3, -3),
-}
+# The z-score that a change needs. It is negative where short trials punish what a long training gains from. The
+# weightiest comes first.
+PRIORS = {"horizontal_flip": -4, "vertical_flip": 1, "image_size": 1, "standardize": 1, "lighting": -3, "warp": -3}
 DISTORTIONS = "lighting", "warp"
 CLEAR_GAIN = 1
 TRAINING_NOISE = 0.05, 0.002  # between two runs of one design: a share of the loss, and a floor
@@ -59,10 +52,11 @@ class Ablations:
 
     @cached_property
     def adopted(self) -> list[str]:
-        scarce, mirrors = baseline.is_scarce(self.context.task.images), self.context.ranking(self.trials).mirrors
+        mirrors = self.context.ranking(self.trials).mirrors
 
         def suits(name: str) -> bool:
-            needed, z = PRIORS[name][scarce], self._z_scores.get(name)
+            needed: float = PRIORS[name]
+            z = self._z_scores.get(name)
             if name in FLIP_AXES and (verdict := mirrors.get(name, "unknown")) != "noticed":
                 if verdict == "unnoticed":
                     return z is None or z > min(needed, -CLEAR_GAIN)

@@ -3,16 +3,20 @@
 from collections.abc import Sequence
 from itertools import product
 
+import numpy as np
+
 from archfront.networks.pretrained import Pretrained, probed
 from archfront.optimize import Config
 from archfront.runs.measures import CROSS_VALIDATED_LOSS as LOSS
 from archfront.runs.trial import Trial
 from archfront.searching.candidates.candidate import Candidate, Proposal, Stretch
-from archfront.searching.candidates.probe import DEPTH_SIZE, SHARED_SIZE, sizes_for
+from archfront.searching.candidates.passes import DEPTH_SIZE, FAIR_SIZE, Passes, sizes_for
+from archfront.searching.candidates.sizing import Sizer
 from archfront.training.recipe import FLIP_AXES
 
-# It takes the most pixels at which it gets through the first, in epochs or in images. Below the second it is left out.
-SETTLED_EPOCHS, SETTLED_IMAGES, MIN_EPOCHS = 16, 150_000, 4
+# It takes the most pixels at which it gets through these epochs, within these bounds on the images that it sees.
+SETTLED_EPOCHS, SETTLED_IMAGES = 5, (8000, 150_000)
+MIN_EPOCHS = 3  # below which it is left out
 BATCH_NORM_RATE, RATE = 2e-3, 1.5e-4  # without batch normalisation, a large rate destroys what a network knows
 RECIPE = {
     "optimizer": "AdamW",
@@ -44,12 +48,13 @@ class FineTune(Candidate):
         passes = [trial for trial in trials if trial.role in ("pass", "screening") and trial.state == "complete"]
         parents = {name: t for t in sorted(passes, key=lambda t: -t.values[LOSS]) for name in probed(t.config)}
         names = sorted(set(parents) & set(context.backbones), key=lambda name: parents[name].values[LOSS])
-        cheapest = min(context.backbones, key=lambda name: context.setup.backbones[name].stages[-1].work)
-        settled, sizes = min(SETTLED_EPOCHS, SETTLED_IMAGES / context.task.images), sizes_for(context)
-        options = [(name, size, settled) for name, size in product(names, sizes) if size >= SHARED_SIZE]
+        cheapest, sizes, images = Passes(context).names[0], sizes_for(context), context.task.images
+        settled = float(np.clip(SETTLED_EPOCHS * images, *SETTLED_IMAGES)) / images
+        options = [(name, size, settled) for name, size in product(names, sizes) if size >= FAIR_SIZE]
         options += [*((cheapest, size, settled) for size in sizes[:-1]), (cheapest, sizes[-2], MIN_EPOCHS)]
         for name, size, least in options:
             if (config := self._allowed(name, size, trials)) and self._epochs(config, stretch.seconds) >= least:
+                config = Sizer(context, stretch.seconds, alone=True).mirror_averaging(config)
                 return Proposal(config, "scaled", [parents[name].number] if name in parents else [])
         return None
 

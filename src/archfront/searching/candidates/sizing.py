@@ -16,6 +16,7 @@ from archfront.searching.context import Context
 
 RESHAPING_FACTOR = 4  # with less of a gain in time, only the width changes
 GROWTH_POWERS = 0.15, 0.45  # a network's cost grows with a power of its time between these
+SHARP_IMAGES = 40_000  # a training that sees so many gains more from pixels than from further epochs
 MAX_BATCH, BATCH_POWER = 256, 0.3
 MAX_ENLARGED_SIDE, ENLARGEMENT = 40, 1.5
 
@@ -41,7 +42,9 @@ class Sizer:
                 config = self._climbed(config, [_deepened(config, self._side(config))], 0)
             shallow = config
             # Pixels come before width, and are paid for with epochs: no network makes up for what it never sees.
-            least = np.clip(settled, baseline.MIN_SETTLED_EPOCHS, baseline.MAX_SETTLED_EPOCHS)
+            least = np.clip(
+                min(settled, SHARP_IMAGES / images), baseline.MIN_SETTLED_EPOCHS, baseline.MAX_SETTLED_EPOCHS
+            )
             config = self._climbed(config, self._sharper(config), least)
             if SMALLEST_HALVED_SIDE <= self.context.task.side <= MAX_ENLARGED_SIDE and baseline.is_scarce(images):
                 config = self._climbed(config, [{"enlarge": ENLARGEMENT}], baseline.SCARCE_EPOCHS)

@@ -54,7 +54,7 @@ class CostModel:
     def pass_seconds(self, graph: Graph, images: int, alone: bool = False) -> float:
         """For a probe, with its head."""
         passing = images * self.steps.predicting(graph) + self.head_seconds(graph, images)
-        return LOADING_SECONDS * graph.parameters + passing / (self._speedup(graph)[0] if alone else 1)
+        return EXPORT_SECONDS + LOADING_SECONDS * graph.parameters + passing / (self._speedup(graph)[0] if alone else 1)
 
     def head_seconds(self, graph: Graph, images: int) -> float:
         features = graph.shape(-2).channels
@@ -79,10 +79,10 @@ class CostModel:
         silence = 3 * GRACE_SECONDS + SLOWEST * (preparing + scoring + self.step_seconds(design) / speed)
         return Watch(max(within, 0) + resizing + 6 * scoring + GRACE_SECONDS, silence)
 
-    def observe_pass(self, trial: int, graph: Graph, image_seconds: float) -> None:
-        """Of the lone worker. Zero seconds stand for features that it had already."""
+    def observe_pass(self, trial: int, graph: Graph, image_seconds: float, alone: bool) -> None:
+        """The seconds are the home worker's unless it was `alone`. Zero stands for features that it had already."""
         if image_seconds:
-            self.steps.observe_pass(graph, image_seconds * self._speedup(graph)[0])
+            self.steps.observe_pass(graph, image_seconds * (self._speedup(graph)[0] if alone else 1))
         self.passed.add(trial)
 
     def calibrate(self, design: Design, seconds: float) -> bool:

@@ -42,7 +42,8 @@ class StepTimeModel:
     def __init__(self, per_call: float, per_mac: float, tiled: bool = False) -> None:
         self._tiled = tiled
         self._prior = self._rates = np.array([per_call, per_mac, per_mac, per_mac])
-        self.backbone_rates: dict[str, float] = {}  # for each of its multiply-accumulates, in a prediction
+        self.backbone_rates: dict[str, float] = {}  # for each of its multiply-accumulates, in torch's forward pass
+        self._pass_rates: dict[str, float] = {}  # the same as observed over many images, perhaps in onnxruntime
         self._shares: list[np.ndarray] = []
 
     def __call__(self, graph: Graph, batch_size: int) -> float:
@@ -66,16 +67,17 @@ class StepTimeModel:
     def observe_pass(self, graph: Graph, time: float) -> None:
         """Of one image through a graph whose work is its backbones'."""
         factor = time / self._passing(graph, predicting=True)
-        self.backbone_rates |= {layer.name: factor * self._rate(layer) for layer in graph.backbones.values()}
+        self._pass_rates |= {layer.name: factor * self._rate(layer, True) for layer in graph.backbones.values()}
 
     def _passing(self, graph: Graph, predicting: bool = False) -> float:
         return sum(
-            self._rate(layer) * layer.work * (graph.nodes[number].views if predicting else 1)
+            self._rate(layer, predicting) * layer.work * (graph.nodes[number].views if predicting else 1)
             for number, layer in graph.backbones.items()
         )
 
-    def _rate(self, layer: Backbone) -> float:
-        return self.backbone_rates.get(layer.name, BACKBONE_WORK * self.mac_seconds)
+    def _rate(self, layer: Backbone, predicting: bool) -> float:
+        rates = self.backbone_rates | self._pass_rates if predicting else self.backbone_rates
+        return rates.get(layer.name, BACKBONE_WORK * self.mac_seconds)
 
     def preparing(self, graph: Graph, images: int) -> float:
         """For a ZCA matrix, if the graph has one: the images' moments, then their eigenvectors."""
