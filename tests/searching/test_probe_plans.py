@@ -85,8 +85,9 @@ def probes_played(seconds, losses):
 @pytest.mark.parametrize(("better", "worse"), [("heavy", "vast"), ("vast", "heavy")])
 def test_the_backbone_that_does_better_on_a_part_of_the_images_gets_the_pixels(better, worse):
     steps = list(probes_played(120, {"light": 0.5, better: 0.2, worse: 0.3}))
-    assert [step[:2] for step in steps[:4]] == [
+    assert [step[:2] for step in steps[:5]] == [
         ("pass", "light"),
+        ("screening", "light"),
         ("screening", "heavy"),
         ("screening", "vast"),
         ("pass", better),
@@ -94,6 +95,11 @@ def test_the_backbone_that_does_better_on_a_part_of_the_images_gets_the_pixels(b
     sizes = {name: size for role, name, size, _ in steps if role == "pass"}
     assert sizes[better] > max(128, sizes.get(worse, 0))
     assert sum(step[-1] for step in steps) < 0.6 * 120
+
+
+def test_backbones_that_know_no_more_than_the_cheapest_leave_the_time_to_a_fine_tune():
+    steps = probes_played(120, {"light": 0.5, "heavy": 0.48, "vast": 0.47})
+    assert [step[1:3] for step in steps if step[0] == "pass"] == [("light", 224), ("vast", 128)]
 
 
 def test_nothing_is_screened_where_the_time_buys_every_backbone_in_full():

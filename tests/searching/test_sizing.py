@@ -1,5 +1,7 @@
+from dataclasses import replace
+
 import pytest
-from contexts import context_of
+from contexts import AUTO, context_of
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -102,3 +104,20 @@ def test_a_timing_that_fails_leaves_the_first_guess():
 def test_large_images_are_not_chosen_on_the_timing_of_small_ones():
     assert sized(400 * 2, 128, 500)[0]["image_size"] == 128
     assert timed(lambda design: 0.5 if design.graph.image.height == 128 else 2, 400, 128, 500)["image_size"] == 64
+
+
+def test_a_very_long_training_enlarges_small_pictures_at_a_lower_rate_and_without_focus():
+    context = context_of(fixed={"focus": True}, memory=(2**36, 2**36))
+    context = replace(context, spec=replace(context.spec, preset=AUTO))  # so the data chose `focus`, and not the user
+    short, long = (
+        context.task.whole(Sizer(context, seconds, True).scaled(context.baseline, 1)) for seconds in (250, 1e6)
+    )
+    assert (short["enlarge"], short["lr"], short["focus"]) == (1, 0.12, True)
+    assert (long["enlarge"], long["lr"], long["focus"]) == (1.5, 0.05, False)
+
+
+def test_a_few_photos_get_pixels_before_epochs():
+    context = context_of(256, 2000)
+    design = context.design(Sizer(context, 250, True).scaled(context.baseline, 3))
+    assert design.graph.image.height >= 128
+    assert 20 <= 250 / context.costs.epoch_seconds(design, alone=True) < 50

@@ -94,3 +94,9 @@ def test_each_image_is_centred_and_scaled_by_itself():
     )
     assert result.mean((1, 2, 3)).abs().max() < 1e-5
     assert result.std((1, 2, 3)).tolist() == pytest.approx([1] * 5, abs=0.01)
+
+
+def test_weights_that_have_dwindled_to_nothing_are_kept_as_zeros():
+    network = network_of(Shape(1, 1, 3), layers.Features("flatten"), layers.Dense(1))
+    network.nodes[2].weight.data = torch.tensor([[1e-40, -1e-20, 2**-20]])
+    assert network.weights()["2.weight"].tolist() == [[0, 0, 2**-20]]

@@ -25,7 +25,7 @@ class BuiltIn(NamedTuple):
     work: float  # for each image, the multiply-accumulates that the budget must buy before it is of use
 
 
-# Cheapest first. Their model cards all give Apache 2.0.
+# Cheapest first. Their model cards all give Apache 2.0, whatever DINOv2's older config.json says.
 BUILT_IN = {
     "mobilenetv3_large_100.ra_in1k": BuiltIn("96f46a1c52932f27492dff66c72378eb99b443a7", 0),
     "convnext_tiny.in12k_ft_in1k": BuiltIn("aa096f03029c7f0ec052013f64c819b34f8ad790", 8e8),

@@ -15,6 +15,7 @@ from archfront.training.modules import module_for
 from archfront.training.outcome import Exported
 
 INFERENCE_VALUES = 2**23  # activations per batch: larger batches fall out of a processor's cache
+NEGLIGIBLE = 1e-12
 BACKBONE_BATCH = 16  # their weights are the larger part, and are read once a batch
 
 
@@ -54,7 +55,7 @@ class Network(nn.Module):
     def weights(self) -> dict[str, NDArray[Any]]:
         """Without those of frozen backbones."""
         own = {name: tensor for name, tensor in self.nodes.state_dict().items() if not name.startswith(self._frozen)}
-        return {name: tensor.cpu().numpy().copy(order="C") for name, tensor in own.items()}
+        return {name: _flushed(tensor).cpu().numpy().copy(order="C") for name, tensor in own.items()}
 
     def load_weights(self, weights: Mapping[str, NDArray[Any]]) -> None:
         frozen = {name: tensor for name, tensor in self.nodes.state_dict().items() if name.startswith(self._frozen)}
@@ -72,6 +73,11 @@ class Network(nn.Module):
         size = max(least, INFERENCE_VALUES * (1 if device.type == "cpu" else 16) // self.graph.activations)
         with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
             return torch.cat([self(as_input(batch.to(device))).float().softmax(1) for batch in images.split(size)])
+
+
+def _flushed(tensor: Tensor) -> Tensor:
+    """A long training shrinks a dead channel's weights to denormal numbers, on which processors are very slow."""
+    return tensor.masked_fill(tensor.abs() < NEGLIGIBLE, 0)
 
 
 def as_input(images: Tensor) -> Tensor:

@@ -103,14 +103,16 @@ def _pass(
     features, start = torch.empty(len(rows), sum(layer.widths)), len(earlier[0])
     features[:start] = torch.cat(earlier, 1)
     extract, images = extractor(Backbone(layer, shape, Path(layer.file)), device), np.load(IMAGES_FILE, mmap_mode="r")
-    size, done, began = ACCELERATOR_BATCH, start, clock()
+    size, done, rates = ACCELERATOR_BATCH, start, []
     if device == "cpu":
         size = max(BACKBONE_BATCH, THREAD_BATCH * torch.get_num_threads())
     while done < len(rows) and goes_on(done):
-        batch = torch.from_numpy(images[rows[done : done + size]]).permute(0, 3, 1, 2)
+        began, batch = clock(), torch.from_numpy(images[rows[done : done + size]]).permute(0, 3, 1, 2)
         features[done : done + size] = extract(F.interpolate(batch, shape[:2], mode="bilinear", antialias=True))
         done += len(batch)
-    result = Pass([*features[:done].split([*layer.widths], 1)], (clock() - began) / max(done - start, 1), done > start)
+        rates.append((clock() - began) / len(batch))
+    # A GPU takes seconds to choose its kernels, for the first batch and for a smaller last one.
+    result = Pass([*features[:done].split([*layer.widths], 1)], float(np.median(rates or [0])), done > start)
     arrays: dict[str, Any] = {name: tap.numpy() for name, tap in zip(names, result.taps, strict=True)}
     np.savez(partial := Path(f"{os.getpid()}.npz"), **arrays, seconds=result.image_seconds)
     partial.replace(path)

@@ -39,7 +39,7 @@ class Passes:
         return sorted(self.context.backbones, key=lambda name: self.context.setup.backbones[name].stages[-1].work)
 
     def rival(self, names: Sequence[str], screened: Container[str], seconds: float, most_images: int) -> Config | None:
-        """Where the time does not buy all in full, each is tried on a part of the images, at the size it would get."""
+        """Where the time does not buy all in full, each is tried on a part of the images, at a size that it can have."""
         context, ample = self.context, min(self.ample_images, most_images)
         if (
             sum(map(self.seconds, filter(None, (self.single(name, PRETRAINED_SIZE, ample) for name in names))))
@@ -49,7 +49,7 @@ class Passes:
         images = min(ample, max(RIVAL_IMAGES, context.costs.staged.scored + RIVAL_CLASS_IMAGES * context.classes))
         waiting = [name for name in names if name not in screened]
         seconds /= 1 + max(len(waiting) - 1, 0) * images / (ample + context.costs.test_images)  # for the losers
-        rivals = [config for name in waiting for config in self.bought([name], seconds, ample, PRETRAINED_SIZE)]
+        rivals = [config for name in waiting for config in self.bought([name], seconds, ample, FAIR_SIZE)]
         return rivals[0] | {"images": images} if len(rivals) > (len(waiting) == len(names)) else None
 
     def bought(self, names: Sequence[str], seconds: float, most_images: int, largest: int = SIZES[-1]) -> list[Config]:

@@ -1,6 +1,7 @@
 """Frozen pretrained backbones under a linear head. One pass over the images buys any number of heads."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -17,7 +18,8 @@ SCREENED_IMAGES = 1000
 # Of the lone trials' time: for the passes and their test if a fine-tune is to follow, and if not; for the heads.
 PASS_SHARES, HEAD_SHARE = (0.55, 0.92), 0.04
 FINE_TUNE_PASSES = 25  # through the cheapest backbone: what the least fine-tune costs
-MAX_HEADS = 60
+CLEAR_GAIN = 0.85  # on the loss
+MAX_HEADS = 40
 
 
 class Probe(Candidate):
@@ -66,20 +68,27 @@ class Probe(Candidate):
         paid = [trial for trial in passes if trial.state == "complete"]
         least = plan.single(plan.names[0], FAIR_SIZE, context.known_images)
         fine_tune = FINE_TUNE_PASSES * context.known_images * self._image_seconds(least) if least else 0
-        room = PASS_SHARES[fine_tune > (1 - PASS_SHARES[0]) * total] * total - _seconds(stretch.done)
+        is_last = fine_tune > (1 - PASS_SHARES[0]) * total
+        room = PASS_SHARES[is_last] * total - _seconds(stretch.done)
         room -= sum(context.costs.delivery_seconds(context.task.graph(trial.config)) for trial in paid)
         most = min([plan.most_images, *(int(trial.values["images"]) for trial in paid)])
 
         screened = {name: t for t in stretch.done if t.role == "screening" for name in probed(t.config)}
+        losses = defaultdict(lambda: math.inf, {name: t.values.get(LOSS, math.inf) for name, t in screened.items()})
         pending = [name for name in plan.names if not any(name in probed(trial.config) for trial in passes)]
-        if passes and stretch.trials > 3 * len(pending) and (rival := plan.rival(pending, screened, room, most)):
-            return Proposal(rival, "screening")
-        pending.sort(key=lambda name: screened[name].values.get(LOSS, math.inf) if name in screened else math.inf)
-        if pending and (best := screened.get(pending[0])) and best.state == "complete":
-            begun = best.config | {"images": min(most, max(plan.ample_images, best.config["images"]))}
-            if plan.seconds(begun) <= room + _seconds([best]):  # its pass goes on from there
-                return Proposal(begun, "pass", [best.number])
+        if paid and stretch.trials > 3 * len(pending) and (rival := plan.rival(pending, screened, room, most)):
+            mark = paid[0].config | {"images": rival["images"]}  # from features that are at hand
+            return Proposal(rival if screened else mark, "screening")
+        pending.sort(key=losses.__getitem__)
         configs = plan.bought(pending, room, most)
+        if pending and losses[name := pending[0]] < math.inf:
+            # Where a dearer backbone knows no more of the data than the cheapest, a fine-tune makes more of the time.
+            if not is_last and losses[name] > CLEAR_GAIN * losses[plan.names[0]]:
+                configs, room = [], room * (len(paid) == 1)
+            begun = screened[name].config | {"images": min(most, plan.ample_images)}  # its pass goes on from there
+            is_outdone = any(config.get(f"{name}:size", 0) > begun[f"{name}:size"] for config in configs)
+            if not is_outdone and room and plan.seconds(begun) <= room + _seconds([screened[name]]):
+                return Proposal(begun, "pass", [screened[name].number])
         if configs and (passes or any(_outdoes(config, trials) for config in configs)):
             return Proposal(configs[0], "pass")
         if pending and not any(trial.kind == self.kind and trial.state == "complete" for trial in trials):

@@ -18,7 +18,8 @@ RESHAPING_FACTOR = 4  # with less of a gain in time, only the width changes
 GROWTH_POWERS = 0.15, 0.45  # a network's cost grows with a power of its time between these
 SHARP_IMAGES = 40_000  # a training that sees so many gains more from pixels than from further epochs
 MAX_BATCH, BATCH_POWER = 256, 0.3
-MAX_ENLARGED_SIDE, ENLARGEMENT = 40, 1.5
+MAX_ENLARGED_SIDE, ENLARGEMENT, AMPLE_WIDTH = 40, 1.5, 40
+FULL_RATE_STEPS = 4000
 
 
 @dataclass(frozen=True)
@@ -46,15 +47,22 @@ class Sizer:
                 min(settled, SHARP_IMAGES / images), baseline.MIN_SETTLED_EPOCHS, baseline.MAX_SETTLED_EPOCHS
             )
             config = self._climbed(config, self._sharper(config), least)
-            if SMALLEST_HALVED_SIDE <= self.context.task.side <= MAX_ENLARGED_SIDE and baseline.is_scarce(images):
-                config = self._climbed(config, [{"enlarge": ENLARGEMENT}], baseline.SCARCE_EPOCHS)
+            if SMALLEST_HALVED_SIDE <= self.context.task.side <= MAX_ENLARGED_SIDE:
+                config = self._enlarged(config)
             settled = settled if config == shallow else min(settled, self._epochs(config))
         widest = math.ceil(config["width"] * max(self._epochs(config) / settled, 1))
         widths = baseline.widths(widest, math.ceil(config["width"] / 2))
         config = self._climbed(config, ({"width": width} for width in widths), settled)
         # Widths are rounded, so that one step of them can leave much of a limit unused.
         config = self._climbed(config, ({"growth": config["growth"] + step / 20} for step in range(8, 0, -1)), settled)
-        return self.context.conformed(baseline.augmented(config, self._epochs(config), self._side(config), distortions))
+        epochs = self._epochs(config)
+        # Muon's rate is an angle, and many steps add up to too much of a random walk.
+        config = config | {
+            "lr": config["lr"] * min(1, math.sqrt(FULL_RATE_STEPS * config["batch_size"] / (epochs * images)))
+        }
+        config = self.context.conformed(baseline.augmented(config, epochs, self._side(config), distortions))
+        is_open = "focus" not in self.context.spec.preset.fixed
+        return config | {"focus": False} if is_open and epochs >= baseline.SCARCE_EPOCHS else config
 
     def mirror_averaging(self, config: Config) -> Config:
         """Averaging over an image and its mirror image lowers the error, and doubles the work of a prediction."""
@@ -67,6 +75,14 @@ class Sizer:
         """With the first of `changes`, the dearest, that is allowed. As it is, if none is."""
         options = (self._within_memory(self._whole(config | change)) for change in changes)
         return next((option for option in options if self._allows(option, least_epochs)), config)
+
+    def _enlarged(self, config: Config) -> Config:
+        """Small pictures gain from it if they are few, or if there is the time for a wide network all the same."""
+        enlarged = {"enlarge": ENLARGEMENT}
+        if baseline.is_scarce(self.context.task.images):
+            return self._climbed(config, [enlarged], baseline.SCARCE_EPOCHS)
+        wide = enlarged | _deepened(config, round(ENLARGEMENT * self._side(config)))
+        return self._climbed(config, [wide | {"width": max(config["width"], AMPLE_WIDTH)}], baseline.SCARCE_EPOCHS)
 
     def _sharper(self, config: Config) -> Iterator[Config]:
         sizes = self.context.space.parameters.get("image_size")
