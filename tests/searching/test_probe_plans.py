@@ -99,7 +99,10 @@ def test_the_backbone_that_does_better_on_a_part_of_the_images_gets_the_pixels(b
 
 def test_backbones_that_know_no_more_than_the_cheapest_leave_the_time_to_a_fine_tune():
     steps = probes_played(120, {"light": 0.5, "heavy": 0.48, "vast": 0.47})
-    assert [step[1:3] for step in steps if step[0] == "pass"] == [("light", 224), ("vast", 128)]
+    assert [step[1:3] for step in steps if step[0] == "pass"] == [
+        ("light", 224),
+        ("heavy", 128),
+    ]  # at a tie, the cheaper
 
 
 def test_nothing_is_screened_where_the_time_buys_every_backbone_in_full():

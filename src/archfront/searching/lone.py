@@ -40,6 +40,7 @@ def train(trial: Trial, within: float, results: Results) -> None:
         results.failed(trial, f"the weights of trial {trial.parents[0]} are gone")
         return
     if callable(job := results.job(trial, within, 1)):
+        workspace.observer.phase("Combining")
         trial = replace(trial, started=clock.elapsed, finished=clock.elapsed)
         try:
             results.completed(trial, job(run), 1)

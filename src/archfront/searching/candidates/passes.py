@@ -39,12 +39,10 @@ class Passes:
         return sorted(self.context.backbones, key=lambda name: self.context.setup.backbones[name].stages[-1].work)
 
     def rival(self, names: Sequence[str], screened: Container[str], seconds: float, most_images: int) -> Config | None:
-        """Where the time does not buy all in full, each is tried on a part of the images, at a size that it can have."""
+        """Where the time does not buy all in full, each is tried on a part of the images, at a size it can have."""
         context, ample = self.context, min(self.ample_images, most_images)
-        if (
-            sum(map(self.seconds, filter(None, (self.single(name, PRETRAINED_SIZE, ample) for name in names))))
-            <= seconds
-        ):
+        in_full = (self.single(name, PRETRAINED_SIZE, ample) for name in names)
+        if sum(map(self.seconds, filter(None, in_full))) <= seconds:
             return None
         images = min(ample, max(RIVAL_IMAGES, context.costs.staged.scored + RIVAL_CLASS_IMAGES * context.classes))
         waiting = [name for name in names if name not in screened]

@@ -1,7 +1,6 @@
 """Frozen pretrained backbones under a linear head. One pass over the images buys any number of heads."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -16,10 +15,12 @@ from archfront.workers.jobs import FitProbe
 
 SCREENED_IMAGES = 1000
 # Of the lone trials' time: for the passes and their test if a fine-tune is to follow, and if not; for the heads.
-PASS_SHARES, HEAD_SHARE = (0.55, 0.92), 0.04
+PASS_SHARES, HEAD_SHARE = (0.55, 0.92), 0.025
 FINE_TUNE_PASSES = 25  # through the cheapest backbone: what the least fine-tune costs
 CLEAR_GAIN = 0.85  # on the loss
+COST_POWER = 0.25  # a loss falls with about this power of the pixels
 MAX_HEADS = 40
+RIDGES = 0.1, 10  # less wins only where the images resemble each other more than new ones will
 
 
 class Probe(Candidate):
@@ -63,38 +64,47 @@ class Probe(Candidate):
 
     def _next_pass(self, trials: Sequence[Trial], stretch: Stretch, total: float) -> Proposal | None:
         """The plan is worked out anew after each, since each shows how fast its backbone is."""
-        context, plan = self.context, self._passes
+        plan, is_last = self._passes, self._least_fine_tune() > (1 - PASS_SHARES[0]) * total
         passes = [trial for trial in stretch.done if trial.role == "pass"]
         paid = [trial for trial in passes if trial.state == "complete"]
-        least = plan.single(plan.names[0], FAIR_SIZE, context.known_images)
-        fine_tune = FINE_TUNE_PASSES * context.known_images * self._image_seconds(least) if least else 0
-        is_last = fine_tune > (1 - PASS_SHARES[0]) * total
-        room = PASS_SHARES[is_last] * total - _seconds(stretch.done)
-        room -= sum(context.costs.delivery_seconds(context.task.graph(trial.config)) for trial in paid)
+        testing = sum(self.context.costs.delivery_seconds(self.design(trial).graph) for trial in paid)
+        room = PASS_SHARES[is_last] * total - _seconds(stretch.done) - testing
         most = min([plan.most_images, *(int(trial.values["images"]) for trial in paid)])
+        pending = [name for name in plan.names if not any(name in probed(trial.config) for trial in passes)]
 
         screened = {name: t for t in stretch.done if t.role == "screening" for name in probed(t.config)}
-        losses = defaultdict(lambda: math.inf, {name: t.values.get(LOSS, math.inf) for name, t in screened.items()})
-        pending = [name for name in plan.names if not any(name in probed(trial.config) for trial in passes)]
         if paid and stretch.trials > 3 * len(pending) and (rival := plan.rival(pending, screened, room, most)):
             mark = paid[0].config | {"images": rival["images"]}  # from features that are at hand
             return Proposal(rival if screened else mark, "screening")
-        pending.sort(key=losses.__getitem__)
+        screened = {name: trial for name, trial in screened.items() if trial.state == "complete"}
+        pending.sort(key=lambda name: self._promise(screened[name]) if name in screened else math.inf)
         configs = plan.bought(pending, room, most)
-        if pending and losses[name := pending[0]] < math.inf:
+        if pending and (best := screened.get(name := pending[0])):
             # Where a dearer backbone knows no more of the data than the cheapest, a fine-tune makes more of the time.
-            if not is_last and losses[name] > CLEAR_GAIN * losses[plan.names[0]]:
-                configs, room = [], room * (len(paid) == 1)
-            begun = screened[name].config | {"images": min(most, plan.ample_images)}  # its pass goes on from there
+            cheapest = screened.get(plan.names[0], best)
+            if not is_last and best.values[LOSS] > CLEAR_GAIN * cheapest.values[LOSS]:
+                if len(paid) > 1:
+                    return None
+                configs = []
+            begun = best.config | {"images": min(most, plan.ample_images)}  # its pass goes on from there
             is_outdone = any(config.get(f"{name}:size", 0) > begun[f"{name}:size"] for config in configs)
-            if not is_outdone and room and plan.seconds(begun) <= room + _seconds([screened[name]]):
-                return Proposal(begun, "pass", [screened[name].number])
+            if not is_outdone and plan.seconds(begun) <= room + _seconds([best]):
+                return Proposal(begun, "pass", [best.number])
         if configs and (passes or any(_outdoes(config, trials) for config in configs)):
             return Proposal(configs[0], "pass")
         if pending and not any(trial.kind == self.kind and trial.state == "complete" for trial in trials):
             least = plan.single(pending[0], SIZES[0], plan.ample_images)
             return Proposal(least, "pass") if least else None
         return None
+
+    def _promise(self, screening: Trial) -> float:
+        """Its loss as it would be at equal cost. The lower, the better."""
+        return screening.values[LOSS] * self._image_seconds(screening.config) ** COST_POWER
+
+    def _least_fine_tune(self) -> float:
+        images = self.context.known_images
+        least = self._passes.single(self._passes.names[0], FAIR_SIZE, images)
+        return FINE_TUNE_PASSES * images * self._image_seconds(least) if least else 0
 
     def _image_seconds(self, config: Config) -> float:
         costs = self.context.costs
@@ -111,7 +121,7 @@ class Probe(Candidate):
         base = self._passes.config(paid, min(int(trial.values["images"]) for trial in passes))
         parameters = {f"{name}:cut": Integer(0, cut) for name, (_, cut, _) in paid.items()}
         parameters |= {f"{name}:taps": Integer(1, cut) for name, (_, cut, _) in paid.items()}
-        space = Space({**parameters, "ridge": Real(0.003, 30, log=True)})
+        space = Space({**parameters, "ridge": Real(*RIDGES, log=True)})
         whole = space.nearest(base)
 
         def excess(config: Config) -> float:
@@ -126,7 +136,7 @@ class Probe(Candidate):
         costs = list(dict.fromkeys(sizes[name] for name in context.setup.objectives if name in sizes))
         exact = {name: (lambda config, name=name: getattr(context.task.graph(base | config), name)) for name in costs}
         late = whole | {f"{name}:taps": min(cut, 2) for name, (_, cut, _) in paid.items()}
-        guesses = [late, whole, late | {"ridge": RIDGE / 4}, late | {"ridge": 3 * RIDGE}]
+        guesses = [late, whole, late | {"ridge": RIDGES[0]}, late | {"ridge": 3 * RIDGE}]
         method, tuning = "random" if context.spec.method == "random" else "sms-ego", Tuning(1, log_objectives=True)
         optimizer = Optimizer(
             space, [LOSS, *costs], context.spec.seed, None, method, tuning, exact=exact, guesses=guesses, near=whole
