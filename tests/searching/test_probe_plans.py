@@ -108,3 +108,13 @@ def test_backbones_that_know_no_more_than_the_cheapest_leave_the_time_to_a_fine_
 def test_nothing_is_screened_where_the_time_buys_every_backbone_in_full():
     steps = probes_played(3000, {"light": 0.5, "heavy": 0.3, "vast": 0.2})
     assert [step[:3] for step in steps] == [("pass", name, 224) for name in ("light", "heavy", "vast")]
+
+
+def test_a_lucky_screening_does_not_stand_for_the_probes():
+    def probe(number, role, loss):
+        trial = completed(Trial(number, "running", {}, kind="probe", role=role, stage="final"), 0.1, seconds=1)
+        return replace(trial, values=trial.values | {"cross_validated_loss": loss})
+
+    assert [t.role for t in context_with().ranking([probe(0, "pass", 0.2), probe(1, "screening", 0.1)]).leaders] == [
+        "pass"
+    ]

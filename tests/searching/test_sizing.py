@@ -121,3 +121,11 @@ def test_a_few_photos_get_pixels_before_epochs():
     design = context.design(Sizer(context, 250, True).scaled(context.baseline, 3))
     assert design.graph.image.height >= 128
     assert 20 <= 250 / context.costs.epoch_seconds(design, alone=True) < 50
+
+
+def test_a_space_may_leave_the_rate_and_the_batch_to_the_recipe():
+    context = context_of()
+    preset = context.setup.preset
+    parameters = {name: each for name, each in preset.parameters.items() if name not in ("lr", "batch_size")}
+    context = replace(context, setup=replace(context.setup, preset=replace(preset, parameters=parameters)))
+    assert Sizer(context, 250, True).scaled(context.baseline, 1)["width"] > context.baseline["width"]

@@ -76,6 +76,7 @@ class Ranking:
     def leaders(self) -> list[Trial]:
         """The best lone trial of each kind. Probes are told apart by their loss on all images, which is the surer."""
         lone = [t for t in self.distinct if t.stage != "explore" and t.kind != "combine" and self.allows(t)]
+        lone = [trial for trial in lone if trial.role != "screening"]  # whose loss is on a part of the images
         lone.sort(key=lambda trial: trial.values.get(CROSS_VALIDATED_LOSS, fmean(trial.losses)))
         return list({trial.kind: trial for trial in reversed(lone)}.values())
 

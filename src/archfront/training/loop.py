@@ -18,7 +18,7 @@ from archfront.training.network import Network
 from archfront.training.optimizers import Optimizers
 from archfront.training.outcome import Checkpoint, CurvePoint, Diverged, Outcome
 from archfront.training.recipe import Recipe
-from archfront.training.replay import Replayed, Step
+from archfront.training.replay import Replayed, Step, is_replayable
 from archfront.training.sampling import Sampler
 
 CURVE_POINTS = 20
@@ -113,7 +113,7 @@ def train(
     @lru_cache(maxsize=1)
     def step(is_calm: bool) -> Step:
         eager = partial(learn, recipe.only_flipping() if is_calm else recipe)
-        return Replayed(eager) if optimizers.are_replayable else eager
+        return Replayed(eager) if optimizers.are_replayable and is_replayable(graph) else eager
 
     sampler = Sampler(training.targets, recipe)
     network.train()

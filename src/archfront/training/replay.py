@@ -6,9 +6,25 @@ from functools import cache
 import torch
 from torch import Tensor
 
+from archfront.networks.graph import Graph
+
 EAGER_STEPS = 2  # in which the optimiser's state and the libraries' plans come to be
+# Their steps are known never to wait for the device. Another architecture's might, which would fail the capture.
+REPLAYED_BACKBONES = (
+    "convnext_",
+    "efficientnet_b",
+    "mobilenetv3_",
+    "mobilenetv4_conv",
+    "resnet",
+    "vit_small",
+    "vit_base",
+)
 
 Step = Callable[[Tensor], None]
+
+
+def is_replayable(graph: Graph) -> bool:
+    return all(layer.architecture.startswith(REPLAYED_BACKBONES) for layer in graph.backbones.values())
 
 
 class Replayed:

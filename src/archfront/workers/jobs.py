@@ -152,7 +152,6 @@ def files_of(job: Job) -> list[str]:
         case Deliver(model=model, test=test):
             return [*model.frozen_files, *[TEST_FILE] * test]
         case Time() | Train() | FitProbe():
-            is_trained = isinstance(job, Train) and job.start
-            backbones = [] if is_trained else [layer.file for layer in job.design.graph.backbones.values()]
+            backbones = [layer.file for layer in job.design.graph.backbones.values()]
             return backbones if isinstance(job, Time) else [IMAGES_FILE, TARGETS_FILE, GROUPS_FILE, *backbones]
     return []

@@ -112,7 +112,8 @@ def _pass(
         done += len(batch)
         rates.append((clock() - began) / len(batch))
     # A GPU takes seconds to choose its kernels, for the first batch and for a smaller last one.
-    result = Pass([*features[:done].split([*layer.widths], 1)], float(np.median(rates or [0])), done > start)
+    seconds = float((np.median if device == "cpu" else np.min)(rates or [0]))
+    result = Pass([*features[:done].split([*layer.widths], 1)], seconds, done > start)
     arrays: dict[str, Any] = {name: tap.numpy() for name, tap in zip(names, result.taps, strict=True)}
     np.savez(partial := Path(f"{os.getpid()}.npz"), **arrays, seconds=result.image_seconds)
     partial.replace(path)

@@ -16,7 +16,7 @@ from archfront.training.recipe import FLIP_AXES
 
 # It takes the most pixels at which it gets through these epochs, within these bounds on the images that it sees.
 SETTLED_EPOCHS, SETTLED_IMAGES = 5, (8000, 150_000)
-MIN_EPOCHS = 3  # below which it is left out
+MIN_EPOCHS = 2  # below which it is left out
 BATCH_NORM_RATE, RATE = 2e-3, 1.5e-4  # without batch normalisation, a large rate destroys what a network knows
 RECIPE = {
     "optimizer": "AdamW",

@@ -48,7 +48,8 @@ class Passes:
         waiting = [name for name in names if name not in screened]
         seconds /= 1 + max(len(waiting) - 1, 0) * images / (ample + context.costs.test_images)  # for the losers
         rivals = [config for name in waiting for config in self.bought([name], seconds, ample, FAIR_SIZE)]
-        return rivals[0] | {"images": images} if len(rivals) > (len(waiting) == len(names)) else None
+        is_unopposed = len(rivals) == 1 and len(waiting) == len(names)
+        return rivals[0] | {"images": images} if rivals and not is_unopposed else None
 
     def bought(self, names: Sequence[str], seconds: float, most_images: int, largest: int = SIZES[-1]) -> list[Config]:
         """With their test. Of `names`, the more promising come first."""

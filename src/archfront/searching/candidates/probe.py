@@ -1,7 +1,7 @@
 """Frozen pretrained backbones under a linear head. One pass over the images buys any number of heads."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -16,7 +16,7 @@ from archfront.workers.jobs import FitProbe
 SCREENED_IMAGES = 1000
 # Of the lone trials' time: for the passes and their test if a fine-tune is to follow, and if not; for the heads.
 PASS_SHARES, HEAD_SHARE = (0.55, 0.92), 0.025
-FINE_TUNE_PASSES = 25  # through the cheapest backbone: what the least fine-tune costs
+FINE_TUNE_PASSES = 8  # through the cheapest backbone: what the least fine-tune costs
 CLEAR_GAIN = 0.85  # on the loss
 COST_POWER = 0.25  # a loss falls with about this power of the pixels
 MAX_HEADS = 40
@@ -73,23 +73,13 @@ class Probe(Candidate):
         pending = [name for name in plan.names if not any(name in probed(trial.config) for trial in passes)]
 
         screened = {name: t for t in stretch.done if t.role == "screening" for name in probed(t.config)}
-        if paid and stretch.trials > 3 * len(pending) and (rival := plan.rival(pending, screened, room, most)):
+        has_trials = stretch.trials + len(screened) > 3 * len(pending)
+        if paid and has_trials and (rival := plan.rival(pending, screened, room, most)):
             mark = paid[0].config | {"images": rival["images"]}  # from features that are at hand
             return Proposal(rival if screened else mark, "screening")
-        screened = {name: trial for name, trial in screened.items() if trial.state == "complete"}
-        pending.sort(key=lambda name: self._promise(screened[name]) if name in screened else math.inf)
+        if any(name in screened and screened[name].state == "complete" for name in plan.names[1:]):
+            return self._after_screening(screened, pending, room, most, is_last)
         configs = plan.bought(pending, room, most)
-        if pending and (best := screened.get(name := pending[0])):
-            # Where a dearer backbone knows no more of the data than the cheapest, a fine-tune makes more of the time.
-            cheapest = screened.get(plan.names[0], best)
-            if not is_last and best.values[LOSS] > CLEAR_GAIN * cheapest.values[LOSS]:
-                if len(paid) > 1:
-                    return None
-                configs = []
-            begun = best.config | {"images": min(most, plan.ample_images)}  # its pass goes on from there
-            is_outdone = any(config.get(f"{name}:size", 0) > begun[f"{name}:size"] for config in configs)
-            if not is_outdone and plan.seconds(begun) <= room + _seconds([best]):
-                return Proposal(begun, "pass", [best.number])
         if configs and (passes or any(_outdoes(config, trials) for config in configs)):
             return Proposal(configs[0], "pass")
         if pending and not any(trial.kind == self.kind and trial.state == "complete" for trial in trials):
@@ -97,9 +87,24 @@ class Probe(Candidate):
             return Proposal(least, "pass") if least else None
         return None
 
-    def _promise(self, screening: Trial) -> float:
-        """Its loss as it would be at equal cost. The lower, the better."""
-        return screening.values[LOSS] * self._image_seconds(screening.config) ** COST_POWER
+    def _after_screening(
+        self, screened: Mapping[str, Trial], pending: Sequence[str], room: float, most: int, is_last: bool
+    ) -> Proposal | None:
+        """Where a dearer backbone knows no more of the data than the cheapest, a fine-tune makes more of the time."""
+        plan, losses = self._passes, {name: trial.values.get(LOSS, math.inf) for name, trial in screened.items()}
+        mark = math.inf if is_last else CLEAR_GAIN * losses[plan.names[0]]
+        del losses[plan.names[0]]
+        ranked = sorted(
+            losses, key=lambda name: losses[name] * self._image_seconds(screened[name].config) ** COST_POWER
+        )
+        wanted = [name for name in ranked if name in pending and (name == ranked[0] or losses[name] < mark)]
+        configs = plan.bought([name for name in wanted if losses[name] < mark], room, most)
+        if wanted:
+            best, size = screened[wanted[0]], f"{wanted[0]}:size"
+            begun = best.config | {"images": min(most, plan.ample_images)}  # its pass goes on from there
+            if plan.seconds(begun) <= room + _seconds([best]) and all(c.get(size, 0) <= begun[size] for c in configs):
+                return Proposal(begun, "pass", [best.number])
+        return Proposal(configs[0], "pass") if configs else None
 
     def _least_fine_tune(self) -> float:
         images = self.context.known_images
@@ -107,8 +112,7 @@ class Probe(Candidate):
         return FINE_TUNE_PASSES * images * self._image_seconds(least) if least else 0
 
     def _image_seconds(self, config: Config) -> float:
-        costs = self.context.costs
-        return costs.scoring_seconds(self.context.design(config), alone=True) / costs.staged.scored
+        return self.context.costs.image_seconds(self.context.task.graph(config))
 
     @cached_property
     def _passes(self) -> Passes:

@@ -55,11 +55,9 @@ class Sizer:
         config = self._climbed(config, ({"width": width} for width in widths), settled)
         # Widths are rounded, so that one step of them can leave much of a limit unused.
         config = self._climbed(config, ({"growth": config["growth"] + step / 20} for step in range(8, 0, -1)), settled)
-        epochs = self._epochs(config)
-        # Muon's rate is an angle, and many steps add up to too much of a random walk.
-        config = config | {
-            "lr": config["lr"] * min(1, math.sqrt(FULL_RATE_STEPS * config["batch_size"] / (epochs * images)))
-        }
+        epochs, recipe = self._epochs(config), self.context.design(config).recipe
+        if recipe.optimizer == "muon":  # its rate is an angle, and many steps add up to too wide a random walk
+            config = config | {"lr": recipe.lr * min(1, FULL_RATE_STEPS * recipe.batch_size / (epochs * images)) ** 0.5}
         config = self.context.conformed(baseline.augmented(config, epochs, self._side(config), distortions))
         is_open = "focus" not in self.context.spec.preset.fixed
         return config | {"focus": False} if is_open and epochs >= baseline.SCARCE_EPOCHS else config

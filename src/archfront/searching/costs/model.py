@@ -47,9 +47,12 @@ class CostModel:
 
     def scoring_seconds(self, design: Design, alone: bool = False) -> float:
         """For one pass over the validation images."""
-        return (
-            self.staged.scored * self.steps.predicting(design.graph) / (self._speedup(design.graph)[0] if alone else 1)
-        )
+        speedup = self._speedup(design.graph)[0] if alone else 1
+        return self.staged.scored * self.steps.predicting(design.graph, in_torch=True) / speedup
+
+    def image_seconds(self, graph: Graph) -> float:
+        """In a probe's pass on the whole machine."""
+        return self.steps.predicting(graph) / self._speedup(graph)[0]
 
     def pass_seconds(self, graph: Graph, images: int, alone: bool = False) -> float:
         """For a probe, with its head."""

@@ -1,6 +1,7 @@
 """The time of a training step, predicted from its graph and corrected by each measurement."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 from scipy.optimize import nnls
@@ -18,6 +19,7 @@ REMEMBERED = 100  # measurements
 VALUE_WORK = 40
 WEIGHT_WORK = 150
 PREDICTING_SHARE, BACKBONE_PREDICTING_SHARE = 0.4, 0.3  # of a training step
+IMAGE_WORK = 1.7e7  # what an image costs in a pass whatever its size, in a backbone's multiply-accumulates
 BACKBONE_WORK = 5  # of each of its multiply-accumulates, until it has been timed
 
 
@@ -47,7 +49,8 @@ class StepTimeModel:
         self._shares: list[np.ndarray] = []
 
     def __call__(self, graph: Graph, batch_size: int) -> float:
-        passing = batch_size * self._passing(graph) / BACKBONE_PREDICTING_SHARE
+        forward = sum(self._rate(layer, {}) * layer.work for layer in graph.backbones.values())
+        passing = batch_size * forward / BACKBONE_PREDICTING_SHARE
         return float(self._rates @ work(graph, batch_size, self._tiled)) + passing
 
     @property
@@ -59,25 +62,26 @@ class StepTimeModel:
         """For comparing kinds of worker."""
         return self(_resnet(16, 128, side=32).graph, 128)
 
-    def predicting(self, graph: Graph) -> float:
+    def predicting(self, graph: Graph, in_torch: bool = False) -> float:
         """For one image among many. A forward pass is about a third of a step, and is never tiled."""
         own = PREDICTING_SHARE * (1 + graph.mirrored) * float(self._rates[1:3] @ work(graph, 1)[1:3])
-        return own + self._passing(graph, predicting=True)
+        return own + self._passing(graph, {} if in_torch else self._pass_rates)
 
     def observe_pass(self, graph: Graph, time: float) -> None:
         """Of one image through a graph whose work is its backbones'."""
-        factor = time / self._passing(graph, predicting=True)
-        self._pass_rates |= {layer.name: factor * self._rate(layer, True) for layer in graph.backbones.values()}
+        factor = time / self._passing(graph, self._pass_rates)
+        self._pass_rates |= {
+            each.name: factor * self._rate(each, self._pass_rates) for each in graph.backbones.values()
+        }
 
-    def _passing(self, graph: Graph, predicting: bool = False) -> float:
+    def _passing(self, graph: Graph, observed: Mapping[str, float]) -> float:
         return sum(
-            self._rate(layer, predicting) * layer.work * (graph.nodes[number].views if predicting else 1)
+            self._rate(layer, observed) * (layer.work + IMAGE_WORK) * graph.nodes[number].views
             for number, layer in graph.backbones.items()
         )
 
-    def _rate(self, layer: Backbone, predicting: bool) -> float:
-        rates = self.backbone_rates | self._pass_rates if predicting else self.backbone_rates
-        return rates.get(layer.name, BACKBONE_WORK * self.mac_seconds)
+    def _rate(self, layer: Backbone, observed: Mapping[str, float]) -> float:
+        return observed.get(layer.name) or self.backbone_rates.get(layer.name, BACKBONE_WORK * self.mac_seconds)
 
     def preparing(self, graph: Graph, images: int) -> float:
         """For a ZCA matrix, if the graph has one: the images' moments, then their eigenvectors."""
