@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# These start no search, so they can share the cores. A search plans by the clock, and needs the machine to itself.
+UNTIMED := tests/data tests/networks tests/optimize tests/training
 
 .PHONY: setup demo test lint
 
@@ -14,7 +16,8 @@ demo: setup
 	$(BIN)/archfront search digits --budget 60s
 
 test: setup
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal $(UNTIMED)
+	$(BIN)/pytest $(addprefix --ignore=,$(UNTIMED))
 
 lint: setup
 	$(BIN)/ruff check .

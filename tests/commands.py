@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -12,6 +13,8 @@ import psutil
 from archfront import InputError
 
 COMMAND = [sys.executable, "-m", "archfront"]
+# A shell's background job ignores Ctrl-C, and so would each command that it starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def command(*arguments, status=0, cwd=None, env=None):

@@ -11,7 +11,7 @@ from archfront.runs.run import Run
 
 
 def test_search_with_a_budget_tells_of_its_progress_and_what_to_do_next(tmp_path):
-    result = command("search", "digits", "--budget", "40s", cwd=tmp_path)
+    result = command("search", "digits", "--budget", "30s", cwd=tmp_path)
     (folder,) = (tmp_path / "runs").iterdir()
     assert re.search(r"left\] Searching: 2 done.*front \d", result.stderr)
     assert f"archfront predict runs/{folder.name} " in result.stdout

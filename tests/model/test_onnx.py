@@ -93,16 +93,16 @@ def test_batch_normalisation_is_folded_away(run):
     assert "Mul" not in [node.op_type for node in onnx_model(blocks.graph, blocks.weights).graph.node]
 
 
-def test_an_ensemble_gives_the_mean_of_its_members():
+def test_an_ensemble_gives_the_mean_of_its_members(tmp_path):
     members = [saved(build(family, random_config(family), IMAGE, 4)) for family in SPACES]
     mean = np.mean([assert_agreement(member) for member in members], axis=0)
-    np.testing.assert_allclose(assert_agreement(combined(members)), mean, atol=1e-5)
+    np.testing.assert_allclose(assert_agreement(combined(members, tmp_path)), mean, atol=1e-5)
 
 
-def test_an_ensemble_may_have_members_of_different_input_sizes():
+def test_an_ensemble_may_have_members_of_different_input_sizes(tmp_path):
     members = [saved(build("auto", random_config("auto"), image, 4)) for image in (Shape(20, 13, 3), Shape(48, 32, 3))]
     mean = np.mean([Model(member).predict_proba(textures(5, (48, 32, 3), seed=1)) for member in members], axis=0)
-    np.testing.assert_allclose(assert_agreement(combined(members)), mean, atol=0.02)
+    np.testing.assert_allclose(assert_agreement(combined(members, tmp_path)), mean, atol=0.02)
 
 
 def test_greedy_selection_takes_what_complements_and_leaves_what_harms():

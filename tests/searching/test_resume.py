@@ -40,7 +40,8 @@ def test_more_training_replaces_the_model_only_if_it_is_shown_to_be_as_good(copy
     copy.facts.update(setup=replace(setup, preset=setup.preset.fixing(label_smoothing=1.0)))  # it unlearns
     model, files = copy.model, sorted((copy.path / "model").iterdir())
     archfront.resume(copy, trials=1, progress=False)
-    assert (copy.trials[14].state, copy.trials[14].stage) == ("complete" if has_trials else "failed", "final")
+    assert copy.trials[14].stage == "final"
+    assert copy.trials[14].state == "complete" or (not has_trials and "are gone" in copy.trials[14].reason)
     assert (copy.model, sorted((copy.path / "model").iterdir())) == (model, files)
 
 

@@ -101,7 +101,7 @@ def test_diverging_trials_are_recorded_and_the_search_goes_on(tmp_path):
 
 def test_when_every_trial_raises_the_search_stops_early_with_the_reason(tmp_path):
     with pytest.raises(archfront.SearchError, match=r"all [89] trials failed.*RuntimeError"):
-        search(tmp_path, space='extends = "auto"\n[fixed]\nlr = 1e300', budget="1h", workers=1)
+        search(tmp_path, space='extends = "auto"\n[fixed]\noptimizer = "SGD"\nlr = 1e300', budget="1h", workers=1)
     assert {trial.state for trial in Run(tmp_path / "run").trials} == {"failed"}
     assert not [child for child in psutil.Process().children() if "workers.main" in " ".join(child.cmdline())]
 
