@@ -14,6 +14,8 @@ from commands import COMMAND, as_json, command, refusal
 from pictures import stripes
 
 import archfront
+from archfront.report.charts import details
+from archfront.report.records import of_run
 from archfront.runs.run import Run
 
 
@@ -78,6 +80,9 @@ def test_each_kept_trial_loads_without_its_source_and_exports_as_it_predicts(sea
 
 def test_such_a_run_is_shown_reported_and_averaged(searched, tmp_path):
     assert as_json("report", searched.path)["best"] == as_json("show", searched.path)["model"]["trial"]
+    combined = searched.trials[-1]
+    shown = details(of_run(searched))[str(combined.number)]
+    assert (shown["config"]["members"], shown["curve"]) == ("trials {}, {}".format(*combined.parents), [])
     command("ensemble", searched.path, "--top", 3, "--out", tmp_path)
     assert agrees_with_its_export(Run(tmp_path), stripes(4, (24, 36, 3), seed=5)[0])
 

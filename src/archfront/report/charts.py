@@ -10,6 +10,7 @@ from archfront.report import commands, designs, formats, progress
 from archfront.report.diagram import diagram
 from archfront.report.findings import Findings
 from archfront.report.records import Record
+from archfront.runs.trial import Trial
 
 Json = dict[str, Any]
 
@@ -55,7 +56,7 @@ def details(record: Record) -> Json:
             graph = built(trial.config) if room > 0 else None
             room -= len(graph.nodes) if graph else 0
             shown[str(trial.number)] = _detail(
-                record, trial.config, trial.values, _thinned(trial.curve, points), graph
+                record, _settings(trial), trial.values, _thinned(trial.curve, points) * _is_trained(trial), graph
             ) | {
                 "note": trial.reason,
                 "undrawn": room <= 0 and not graph,
@@ -65,7 +66,19 @@ def details(record: Record) -> Json:
         values = {name: model[name] for name in ("parameters", "macs", "latency")} | {"time": model["seconds"]}
         config = model.get("config", {})
         shown["final"] = _detail(record, config, values, _final_curve(record), built(config))
+        if "role" in model and (own := shown.get(str(model["trial"]))):  # in run format 1 the model is no trial
+            shown["final"] |= {"config": own["config"], "curve": own["curve"]}
     return shown
+
+
+def _settings(trial: Trial) -> Json:
+    """A combination's members have pages of their own."""
+    parents = {"members": f"trials {', '.join(map(str, trial.parents))}"} if trial.kind == "combine" else {}
+    return trial.config | parents
+
+
+def _is_trained(trial: Trial) -> bool:
+    return trial.kind not in ("probe", "combine")
 
 
 def _detail(record: Record, config: Json, values: Json, curve: list[list[Any]], graph: Graph | None) -> Json:

@@ -16,6 +16,7 @@ FOLDED = (
     layers.Mirror,
     layers.Unmirror,
 )
+MAX_TITLE = 9  # letters that fit a box
 MERGES = {layers.Add: "add", layers.Concat: "concat", layers.Shake: "shake", layers.Vote: "vote"}
 
 
@@ -95,8 +96,8 @@ def _named(layer: layers.Layer) -> tuple[str, str, str]:
             title = "whiten" if layer.whitening else "depthw." if layer.groups > 1 else "conv"
             return "convolution", title, _window(kernel, stride)
         case layers.Backbone(architecture=architecture, taps=taps, frozen=frozen):
-            state = "frozen" if frozen else "tuned"
-            return "convolution", architecture.partition("_")[0], f"{state}, taps {','.join(map(str, taps))}"
+            name = architecture.partition("_")[0][:MAX_TITLE]
+            return "other" if frozen else "convolution", name, f"taps {taps[0]}" + f"-{taps[-1]}" * (len(taps) > 1)
         case layers.MaxPool(window=window, stride=stride):
             return "pool", "pool", _window(window, stride)
         case layers.Features(by=by):
