@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# These start no search, so they can share the cores. A search plans by the clock, and needs the machine to itself.
-UNTIMED := tests/data tests/networks tests/optimize tests/training
+# These race a search or its deadline, and need the machine to themselves. The rest share it, a core each.
+ALONE := $(addprefix tests/,cli/test_commands.py cli/test_interruptions.py searching/test_cluster.py \
+	searching/test_pretrained.py searching/test_search.py test_workers.py)
 
 .PHONY: setup demo test lint
 
@@ -16,8 +17,8 @@ demo: setup
 	$(BIN)/archfront search digits --budget 60s
 
 test: setup
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal $(UNTIMED)
-	$(BIN)/pytest $(addprefix --ignore=,$(UNTIMED))
+	$(BIN)/pytest --numprocesses 2 --dist worksteal $(addprefix --ignore=,$(ALONE))
+	$(BIN)/pytest $(ALONE)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 from pictures import stripes, write_folders
+from threadpoolctl import threadpool_limits
 
 import archfront
 
@@ -11,6 +12,15 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Each of xdist's workers keeps to one core, and so do the searches that it starts."""
+    if hasattr(config, "workerinput") and hasattr(os, "sched_setaffinity"):
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, [cores[int(config.workerinput["workerid"].removeprefix("gw")) % len(cores)]])
+        os.environ["OMP_NUM_THREADS"] = "1"
+        threadpool_limits(1)  # numpy is loaded already
 
 
 def pytest_runtest_setup(item):
