@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from transformers import AutoModelForImageClassification
 
-from archfront.model.export import onnx_timer
+from archfront.model.in_onnxruntime import Session
 
 MIN_SIDE = 64  # the script enlarges smaller images
 
@@ -21,7 +21,7 @@ def main(data: str) -> None:
     network = AutoModelForImageClassification.from_pretrained("microsoft/resnet-18")
     network.classifier[1] = torch.nn.Linear(network.classifier[1].in_features, 10)
     torch.onnx.export(network.eval(), (image,), content := io.BytesIO(), input_names=["images"], dynamo=False)
-    print(onnx_timer(content.getvalue(), image.numpy())())
+    print(Session(content.getvalue()).latency(image.numpy()))
 
 
 if __name__ == "__main__":

@@ -49,4 +49,4 @@ def photos(tmp_path_factory):
 def run(photos, tmp_path_factory):
     """A finished search from scratch. Tests must leave it as it is."""
     out = tmp_path_factory.mktemp("run")
-    return archfront.search(photos, trials=14, pretrained=False, out=out, device="cpu", progress=False)
+    return archfront.search(photos, trials=18, pretrained=False, out=out, device="cpu", progress=False)

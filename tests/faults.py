@@ -6,6 +6,7 @@ import subprocess
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,8 @@ def random_kills(rng, count):
 
 def finished_trials(folder):
     trials = Run(folder).database.trials() if (folder / "run.db").exists() else []
-    return {trial.number: trial for trial in trials if trial.state in ("complete", "failed")}
+    shipped = {"size": 0, "latency": 0}  # a member's become those of its file
+    return {trial.number: replace(trial, values=trial.values | shipped) for trial in trials if trial.ended}
 
 
 def survive(base, options, kills):
@@ -106,11 +108,12 @@ def _check_whole(run, worker_kills):
     assert len(set(map(str, complete))) == len(complete), "a trial was doubled"
     assert trials[run.model["trial"]] in run.front
     assert "running" not in {trial.state for trial in trials}
+    assert [*run.members] == [trial.number for trial in run.front]
     assert sum("its process ended" in (trial.reason or "") for trial in trials) <= worker_kills
     for number in {trial.number for trial in run.front} | {path.name for path in run.path.glob("trials/*")}:
         archfront.load(run.trial_folder(number))
     digits, model = load_digits(), archfront.load(run)
-    images = np.stack([model.saved.pixels(image) for image in (digits.images * 255 / 16).round().astype(np.uint8)])
+    images = np.stack([model.pixels(image) for image in (digits.images * 255 / 16).round().astype(np.uint8)])
     probabilities = onnxruntime.InferenceSession(run.path / "model.onnx").run(None, {"images": images})[0]
     np.testing.assert_allclose(probabilities, model.predict_proba(images), atol=1e-4)
     assert np.mean(probabilities.argmax(1) == digits.target) > 0.8

@@ -1,4 +1,4 @@
-"""Labelled images and a time budget in; a Pareto front of networks and a trained classifier out."""
+"""Labelled images and a time budget in; a front of trained classifiers out, each ready to ship."""
 
 import os
 import time
@@ -34,6 +34,7 @@ def search(
     seed: int = 0,
     test: Any = None,
     flip: bool = True,
+    pictures: bool = True,
     image_size: int | tuple[int, int] | None = None,
     device: str = "auto",
     workers: int | None = None,
@@ -55,7 +56,9 @@ def search(
     from archfront.workers.pool import Resources
 
     request = Request(data, test, Hints(**hints), [image_size] if isinstance(image_size, int) else image_size, seed)
-    options = Options(space, objectives, limits, optimizer, trials, epochs, flip, budget, backbones, pretrained)
+    options = Options(
+        space, objectives, limits, optimizer, trials, epochs, flip, budget, backbones, pretrained, pictures
+    )
     with displayed(progress, cluster) as observer:
         resources = Resources(device, workers, cluster, started)
         return api.search(request, options, resources, None if out is None else Path(out), observer)
@@ -89,9 +92,9 @@ def resume(
     return opened
 
 
-def load(path: str | os.PathLike[str], device: str = "cpu") -> "Model":
-    """The model in a model folder, or a run's final model."""
-    from archfront.model.model import Model
-    from archfront.model.saved import SavedModel
+def load(path: str | os.PathLike[str], device: str = "cpu", trial: int | None = None) -> "Model":
+    """A run's model or that `trial` of its front, a model folder, or an ONNX file that archfront wrote."""
+    from archfront.model.opening import in_torch
+    from archfront.runs.picking import picked
 
-    return Model(SavedModel.load(path), device)
+    return in_torch(picked(Path(path), trial), device)

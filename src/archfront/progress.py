@@ -2,7 +2,7 @@
 
 import math
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
@@ -13,8 +13,10 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from archfront.errors import SearchError
+from archfront.runs import remarks
+from archfront.runs.ranking import Ranking
 from archfront.runs.run import Run
-from archfront.runs.tables import trial_line, trial_table
+from archfront.runs.tables import FORMATS, front_table, printable
 from archfront.runs.trial import Trial
 from archfront.training.outcome import CurvePoint
 
@@ -39,7 +41,7 @@ class Observer:
     def remark(self, text: str) -> None:
         pass
 
-    def tried(self, trial: Trial, done: int, front: Sequence[Trial], objectives: Sequence[str]) -> None:
+    def tried(self, trial: Trial, ranking: Ranking) -> None:
         pass
 
     def learned(self, point: CurvePoint) -> None:
@@ -52,6 +54,7 @@ class Display(Observer):
         self._console, self._live = console, console.is_terminal or console.is_jupyter
         self._time_left: Callable[[], float] = lambda: math.inf
         self._phase = self._detail = self._front = ""
+        self._best = math.inf
         self._reading: tuple[int, int] | None = None
 
     def began(self, time_left: Callable[[], float]) -> None:
@@ -71,10 +74,22 @@ class Display(Observer):
     def remark(self, text: str) -> None:
         self._console.print(Text(text), soft_wrap=True)
 
-    def tried(self, trial: Trial, done: int, front: Sequence[Trial], objectives: Sequence[str]) -> None:
-        self._front = "Front so far:\n" + trial_table(front[:SHOWN_FRONT], objectives) if front else ""
-        numbers = " ".join(str(trial.number) for trial in front) or "empty"
-        self._update(f"{done} done, {trial_line(trial, objectives)}" + ("" if self._live else f"; front {numbers}"))
+    def tried(self, trial: Trial, ranking: Ranking) -> None:
+        front, quality = ranking.front[:SHOWN_FRONT], ranking.quality
+        self._front = "Front so far:\n" + front_table(front, ranking.objectives) if front else ""
+        before = self._best
+        self._best = min((each.values[quality] for each in ranking.complete if ranking.allows(each)), default=math.inf)
+        result = f"failed: {trial.reason}"
+        if trial.state == "complete":
+            result = f"validation {quality.replace('_', ' ')} {FORMATS[quality](trial.values[quality])}"
+            if self._best < before < math.inf:
+                result += f", the best so far (was {before:.2%})"
+            elif self._best < math.inf:
+                result += f" (best {self._best:.2%})"
+        what = f"{trial.role}, {remarks.in_words(trial)}"
+        self._detail = printable(f"trial {trial.number} ({what}): {result}")
+        if not self._live:
+            self.remark(self._clock() + self._detail)
 
     def learned(self, point: CurvePoint) -> None:
         error = "" if point.validation_error is None else f", validation error {point.validation_error:.2%}"
@@ -92,9 +107,11 @@ class Display(Observer):
             self.remark(self._headline())
 
     def _headline(self) -> str:
+        return self._clock() + ": ".join(filter(None, [self._phase, self._detail]))
+
+    def _clock(self) -> str:
         left = self._time_left()
-        clock = f"[{timedelta(seconds=round(max(left, 0)))} left] " if left < 1e9 else ""
-        return clock + ": ".join(filter(None, [self._phase, self._detail]))
+        return f"[{timedelta(seconds=round(max(left, 0)))} left] " if left < 1e9 else ""
 
 
 @contextmanager
@@ -125,7 +142,7 @@ def displayed(show: bool = True, cluster: Any = None) -> Iterator[Observer]:
 
 def _front_lines(run: Run | None) -> list[str]:
     if run and run.database.path.exists() and (front := run.front):
-        return ["Front so far:", trial_table(front, run.objectives)]
+        return ["Front so far:", front_table(front, run.objectives)]
     return []
 
 

@@ -13,9 +13,14 @@ from archfront.runs.run import Run
 def test_search_with_a_budget_tells_of_its_progress_and_what_to_do_next(tmp_path):
     result = command("search", "digits", "--budget", "30s", cwd=tmp_path)
     (folder,) = (tmp_path / "runs").iterdir()
-    assert re.search(r"left\] Searching: 2 done.*front \d", result.stderr)
+    assert re.search(
+        r"left\] trial \d+ \(scaled, from scratch at 8 px.*\): validation error [\d.]+%.*best", result.stderr
+    )
     assert f"archfront predict runs/{folder.name} " in result.stdout
     assert "95% interval" in result.stdout
+    assert re.search(
+        r"%  +[\d.]+ ms +[\d.]+ kB  from scratch at 8 px, .* \(the model\)\n +archfront export", result.stdout
+    )
     assert Run(folder).model["test_accuracy"] > 0.95
 
 

@@ -13,7 +13,7 @@ from pictures import encoded, textures
 
 from archfront import InputError
 from archfront.data.pictures import PictureFormat
-from archfront.model.model import Model
+from archfront.model.in_torch import TorchModel
 from archfront.model.saved import SavedModel
 from archfront.networks.families import build
 from archfront.networks.layers import Shape
@@ -26,7 +26,9 @@ USUAL_LEVELS = [None, (0, 1), (0, 255)]
 def model_for(levels=None, shape=(12, 16, 3), version=2):
     graph = build("resnet", random_config("resnet"), Shape(*shape), 3)
     weights = lived_in(graph, np.random.default_rng(0).integers(256, size=(8, *shape), dtype=np.uint8)).weights()
-    return Model(SavedModel(graph, weights, list("abc"), PictureFormat(shape, levels, version), np.zeros(0, np.int64)))
+    return TorchModel(
+        SavedModel(graph, weights, list("abc"), PictureFormat(shape, levels, version), np.zeros(0, np.int64))
+    )
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import onnx
 import onnxruntime
 import pytest
 from configs import SPACES, graphs, lived_in, random_config
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from picture_files import noise
 from pictures import textures
@@ -15,8 +15,10 @@ from pictures import textures
 import archfront
 from archfront.data.pictures import PictureFormat
 from archfront.model.ensemble import combined, greedy_selection
-from archfront.model.export import export_onnx, latency_timer
-from archfront.model.model import Model
+from archfront.model.export import checked_onnx
+from archfront.model.in_onnxruntime import Session
+from archfront.model.in_torch import TorchModel
+from archfront.model.int8 import int8_files
 from archfront.model.onnx_graph import onnx_model
 from archfront.model.saved import SavedModel, renumbered
 from archfront.networks.blocks import Branch, Join
@@ -42,7 +44,7 @@ def assert_agreement(model):
     onnx.checker.check_model(proto, full_check=True)
     images = examples(5, model.graph.image, seed=1)
     (result,) = onnxruntime.InferenceSession(proto.SerializeToString()).run(["probabilities"], {"images": images})
-    np.testing.assert_allclose(result, Model(model).predict_proba(images), atol=1e-4)
+    np.testing.assert_allclose(result, TorchModel(model).predict_proba(images), atol=1e-4)
     return result
 
 
@@ -53,7 +55,7 @@ def test_onnx_agrees_with_predict_for_every_builder(family, data):
 
 
 @pytest.mark.parametrize(
-    ("family", "settings"),
+    ("family", "fixed"),
     [
         *(
             (family, {"merge": merge, "skip_step": 2, "skstep_0": 2, "skstart_0": 0, "depth": 3})
@@ -65,8 +67,8 @@ def test_onnx_agrees_with_predict_for_every_builder(family, data):
     ],
     ids=str,
 )
-def test_onnx_agrees_with_predict_for_every_merge_operation_and_activation(family, settings):
-    assert_agreement(saved(build(family, random_config(family, **settings), IMAGE, 4)))
+def test_onnx_agrees_with_predict_for_every_merge_operation_and_activation(family, fixed):
+    assert_agreement(saved(build(family, random_config(family, **fixed), IMAGE, 4)))
 
 
 @pytest.mark.parametrize("family", SPACES)
@@ -81,7 +83,7 @@ def test_averaging_over_the_mirror_image_is_in_the_file_and_counts_as_work(graph
     weights = renumbered(plain.weights, range(1, len(graph.nodes) + 1))
     replace(plain, graph=graph.with_mirror(), weights=weights).save(folder := tmp_path_factory.mktemp("model"))
     mirrored, images = SavedModel.load(folder), textures(5, graph.image, seed=1)
-    both = np.sqrt(Model(plain).predict_proba(images) * Model(plain).predict_proba(images[:, :, ::-1]))
+    both = np.sqrt(TorchModel(plain).predict_proba(images) * TorchModel(plain).predict_proba(images[:, :, ::-1]))
     np.testing.assert_allclose(assert_agreement(mirrored), both / both.sum(1, keepdims=True), atol=1e-3)
     assert (mirrored.graph.macs, mirrored.graph.parameters) == (2 * graph.macs, graph.parameters)
 
@@ -101,7 +103,7 @@ def test_an_ensemble_gives_the_mean_of_its_members(tmp_path):
 
 def test_an_ensemble_may_have_members_of_different_input_sizes(tmp_path):
     members = [saved(build("auto", random_config("auto"), image, 4)) for image in (Shape(20, 13, 3), Shape(48, 32, 3))]
-    mean = np.mean([Model(member).predict_proba(textures(5, (48, 32, 3), seed=1)) for member in members], axis=0)
+    mean = np.mean([TorchModel(member).predict_proba(textures(5, (48, 32, 3), seed=1)) for member in members], axis=0)
     np.testing.assert_allclose(assert_agreement(combined(members, tmp_path)), mean, atol=0.02)
 
 
@@ -110,16 +112,37 @@ def test_greedy_selection_takes_what_complements_and_leaves_what_harms():
     assert greedy_selection(outputs, lambda mean: (abs(mean[0]),), most=4) == [0, 2]
 
 
-def test_an_export_that_disagrees_is_not_written(tmp_path):
-    model = saved(build("resnet", random_config("resnet"), IMAGE, 4))
+def test_an_export_that_disagrees_is_refused():
+    model, images = saved(build("resnet", random_config("resnet"), IMAGE, 4)), examples(3, IMAGE)
     with pytest.raises(archfront.SearchError, match="differ by"):
-        export_onnx(model, tmp_path / "m.onnx", lambda images: Model(model).probabilities(images) + 2e-4)
-    assert not list(tmp_path.iterdir())
+        checked_onnx(model, {}, images, TorchModel(model).probabilities(images) + 2e-4)
 
 
 def test_latency_grows_with_the_network():
-    small, large = (build("resnet", {"width": width, "repeats": 2}, Shape(32, 32, 3), 4) for width in (1, 128))
-    assert 0 < latency_timer(small)() < latency_timer(large)()
+    graphs = [build("resnet", {"width": width, "repeats": 2}, Shape(32, 32, 3), 4) for width in (1, 128)]
+    small, large = (Session(onnx_model(g, None).SerializeToString()).latency(examples(1, g.image)) for g in graphs)
+    assert 0 < small < large
+
+
+@settings(max_examples=10)
+@given(graph=graphs("auto"))
+def test_no_file_is_larger_than_was_planned_for(graph):
+    content = onnx_model(graph, saved(graph).weights).SerializeToString()
+    assert len(content) <= graph.file_bytes() < 1.1 * len(content) + 150 * len(graph.nodes)
+    for file in int8_files(content, examples(8, graph.image)):
+        assert len(file) <= graph.file_bytes(int8=True)
+
+
+def test_both_kinds_of_int8_file_take_a_third_of_the_bytes_and_predict_alike():
+    model, images = saved(build("resnet", {"width": 24, "repeats": 1}, IMAGE, 4)), examples(64, IMAGE)
+    content = onnx_model(model.graph, model.weights).SerializeToString()
+    files = list(int8_files(content, images[:32]))
+    assert len(files) == 2
+    for file in files:
+        onnx.checker.check_model(proto := onnx.load_from_string(file), full_check=True)
+        assert not proto.metadata_props
+        assert len(file) < len(content) / 3
+        np.testing.assert_allclose(Session(file)(images[32:]), Session(content)(images[32:]), atol=0.05)
 
 
 def test_the_file_s_interface(run):

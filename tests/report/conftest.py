@@ -111,10 +111,12 @@ def browser():
 @pytest.fixture
 def opened(browser):
     """Opens a page with the network off. The test fails on any error, dialog or request."""
-    context, faults = browser.new_context(offline=True), []
+    contexts, faults = [], []
 
-    def open_page(path, width=1280):
-        page, address = context.new_page(), path.absolute().as_uri()
+    def open_page(path, width=1280, touch=False):
+        clipboard = ["clipboard-read", "clipboard-write"]
+        contexts.append(browser.new_context(offline=True, has_touch=touch, is_mobile=touch, permissions=clipboard))
+        page, address = contexts[-1].new_page(), path.absolute().as_uri()
         page.set_viewport_size({"width": width, "height": 900})
         page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
         page.on("pageerror", faults.append)
@@ -125,5 +127,6 @@ def opened(browser):
         return page
 
     yield open_page
-    context.close()
+    for context in contexts:
+        context.close()
     assert not faults

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from archfront.data.listing import Hints
 from archfront.data.request import Request
 from archfront.networks.files import PUBLISHED, read_network, shipped
-from archfront.report.commands import repeating
 from archfront.report.components import block_components
 from archfront.report.contrasts import box, good_trials
 from archfront.report.designs import derived_features
@@ -23,6 +22,7 @@ from archfront.report.progress import steps
 from archfront.report.records import Record, of_run
 from archfront.report.sections import phases
 from archfront.report.tables import read_trials
+from archfront.runs.commands import repeating
 from archfront.runs.measures import Limit
 from archfront.runs.trial import Trial
 

@@ -1,8 +1,13 @@
 import shlex
+import shutil
+from dataclasses import replace
+from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from archfront.report.page import write_report
+from archfront.runs.run import Run
 
 SCRIPT = "<script>alert(1)</script>"
 MARKUP = '<a href="x">b</a>"><img src=x onerror=alert(2)>'
@@ -19,17 +24,26 @@ def plotted(page, plot, trace):
     return page.locator(plot).evaluate(found, trace)
 
 
+def place_of(page, number):
+    page.locator("#front-plot").scroll_into_view_if_needed()
+    box = page.locator("#front-plot .point").evaluate_all(
+        "(all, number) => all.find(point => point.__data__.data === number).getBoundingClientRect().toJSON()", number
+    )
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
 def test_a_real_search_gets_every_section_in_order(run, opened, tmp_path):
     page = opened(reported(run, tmp_path))
     sections = page.locator("section").evaluate_all("all => all.map(section => section.id)")
-    assert sections == ["answer", "front", "mistakes", "progress", "mattered", "settings"]
+    assert sections == ["front", "answer", "mistakes", "progress", "mattered", "settings"]
     low, high = run.model["test"]["interval"]
     expect(page.locator("#answer .tile").first).to_contain_text(f"{run.model['test_accuracy']:.1%}")
     expect(page.locator("#answer .tile").first).to_contain_text(f"{low:.1%} to {high:.1%}")
     assert len(plotted(page, "#front-plot", "front")) == len(run.front)
     assert sorted(page.locator("#recall td:first-child").all_inner_texts()) == sorted(run.model["test"]["classes"])
-    page.get_by_role("button", name="The final model").click()
-    expect(page.locator("#trial-title")).to_have_text("The final model")
+    page.locator("#front-table .badge").click()
+    expect(page.locator("#trial-title")).to_have_text(f"Trial {run.model['trial']}")
+    assert plotted(page, "#front-plot", "the model")[0][0] == pytest.approx(run.model["latency"])
     expect(page.locator("#trial-diagram g").last).to_contain_text("dense3")
 
 
@@ -38,12 +52,7 @@ def test_a_click_on_the_front_shows_that_trial(made_run, opened, tmp_path):
     page = opened(reported(run, tmp_path))
     trial = run.front[-1]
     assert trial != run.ranking().ranked[0], "the best trial is shown from the start"
-    page.locator("#front-plot").scroll_into_view_if_needed()
-    place = page.locator("#front-plot .point").evaluate_all(
-        "(all, number) => all.find(point => point.__data__.data === number).getBoundingClientRect().toJSON()",
-        trial.number,
-    )
-    page.mouse.click(place["x"] + place["width"] / 2, place["y"] + place["height"] / 2)
+    page.mouse.click(*place_of(page, trial.number))
 
     expect(page.locator("#trial-title")).to_have_text(f"Trial {trial.number}")
     assert page.locator("#trial-config dd").all_inner_texts() == list(map(str, trial.config.values()))
@@ -59,6 +68,81 @@ def test_a_click_on_the_front_shows_that_trial(made_run, opened, tmp_path):
     expect(page.locator("#rules li").first).to_contain_text("12 trials")
     expect(page.locator("#causes tbody td").nth(1)).to_have_text("2")
     assert plotted(page, "#component-plot", "top ten")
+
+
+def test_a_front_point_wins_over_a_trial_under_it_by_mouse_and_by_finger(made_run, opened, tmp_path):
+    run = made_run(trials=24)
+    for number, member in enumerate(front := run.front, 24):
+        beaten = {"error": member.values["error"] + 1e-4, "time": member.values["time"] + 0.05}
+        run.database.set_trial(replace(member, number=number, values=member.values | beaten))
+    assert len(front) > 2
+    for touch in (False, True):
+        page = opened(reported(run, tmp_path), touch=touch)
+        for member in [*front[::-1], *front, front[0]]:
+            (page.touchscreen.tap if touch else page.mouse.click)(*place_of(page, member.number))
+            page.wait_for_timeout(50 if touch else 350)  # for a second event, and so as not to click twice
+            expect(page.locator("#trial-title")).to_have_text(f"Trial {member.number}")
+
+
+def test_on_any_axes_the_line_joins_the_front_s_own_points(made_run, opened, tmp_path):
+    page = opened(reported(made_run(trials=24), tmp_path))
+    for across in ("parameters", "time", "#"):
+        page.select_option("#across", across)
+        assert plotted(page, "#front-plot", "steps") == sorted(plotted(page, "#front-plot", "front"))
+
+
+def test_every_trial_the_zoom_and_a_command_s_copy_are_reached_by_keyboard(made_run, opened, tmp_path):
+    run = made_run(trials=24)
+    page = opened(reported(run, tmp_path))
+    page.locator("#any-trial").press("End")
+    expect(page.locator("#trial-title")).to_have_text("Trial 23")
+    page.select_option("#across", "time")
+    page.locator("#logarithmic").press("Space")
+
+    def shown():
+        return page.locator("#front-plot").evaluate("plot => plot.layout.xaxis.range")
+
+    low, high = shown()
+    for _ in range(6):
+        page.locator("#zoom-in").press("Enter")
+        assert all(page.locator(f"#front-plot .{axis}tick").count() >= 2 for axis in "xy")
+    assert shown()[1] - shown()[0] == pytest.approx((high - low) / 64)
+    page.locator("#zoom-reset").press("Enter")
+    assert shown() == pytest.approx([low, high])
+    page.locator("#trial-training .copy").press("Enter")
+    expect(page.locator("#trial-training .copy")).to_have_text("Copied")
+    assert shlex.split(page.evaluate("navigator.clipboard.readText()"))[-2:] == ["--trial", "23"]
+
+
+def test_the_wrong_pictures_show_their_names_and_how_many_they_are_of(made_run, opened, tmp_path):
+    page = opened(reported(made_run(), tmp_path))
+    expect(page.locator("#pictures-shown")).to_contain_text("1 of 3 mistakes")
+    expect(page.locator(".pictures figcaption")).to_contain_text('"cat".jpg')
+
+
+def test_every_command_on_the_page_runs(run, photos, archfront, opened, tmp_path):
+    copy = Run(shutil.copytree(run.path, "my run"))
+    copy.facts.update(mistakes=[{"name": "a", "label": "a", "predicted": "b", "confidence": 1, "jpeg": ""}])
+    printed = opened(reported(copy, tmp_path)).locator(".command code").all_text_contents()
+    lines = [[str(photos) if word in ("PICTURES", "DATA") else word for word in shlex.split(line)] for line in printed]
+    assert {words[1] for words in lines} == {"report", "export", "train", "predict", "evaluate", "search"}
+    shorter = {"train": ["--epochs", "1"], "search": ["--trials", "1", "--workers", "1"]}
+    for _, *words in lines:
+        archfront.printed(*words, *shorter.get(words[0], []))
+    assert len([*Path().glob("*.onnx")]) == len(run.front)
+    assert "data:image/jpeg" not in (copy.path / "report.html").read_text()
+
+
+def test_on_a_phone_a_comparison_shows_every_column_and_marks_the_better_figure(made_run, archfront, opened, tmp_path):
+    runs = made_run("a", 5), made_run("b", 7)
+    runs[1].facts.update(model=runs[1].model | {"latency": 0.125})
+    archfront.printed("report", *(run.path for run in runs), "--out", "all.html")
+    page = opened(tmp_path / "all.html", width=360)
+    assert (
+        max(page.locator("#comparison td").evaluate_all("all => all.map(c => c.getBoundingClientRect().right)")) < 360
+    )
+    assert page.locator("#comparison [data-label=latency] mark").all_inner_texts() == ["0.125 ms"]
+    assert page.locator("#comparison [data-label=parameters] mark").count() == 0
 
 
 def test_names_stay_text_on_a_phone(made_run, opened, tmp_path):
@@ -101,7 +185,7 @@ def test_runs_are_compared_with_their_fronts_and_curves_overlaid(made_run, archf
     archfront.printed("report", *(run.path for run in runs), "--out", "all.html")
     page = opened(tmp_path / "all.html")
     cells = page.locator("#comparison tbody tr").nth(1).locator("td").all_inner_texts()
-    assert cells[:4] == ["b", "8", "12.5%", str(len(runs[1].front))]
+    assert [cells[0], *cells[-3:]] == ["b", str(len(runs[1].front)), "8", "12.5%"]
     expect(page.locator(".notice")).to_contain_text("not all have the same images")
     for run in runs[:2]:
         assert len({tuple(point) for point in plotted(page, "#front-plot", run.path.name)}) == len(run.trials[:7])

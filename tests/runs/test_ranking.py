@@ -87,6 +87,30 @@ def test_no_trial_comes_onto_the_front_after_its_weights_were_dropped(rows):
         ).worth_keeping
 
 
+def priced(number, wrong, latency, size=1000, **fields):
+    own = trial(number, wrong, **{"stage": "final"} | fields)
+    return replace(own, values=own.values | {"latency": latency, "size": size})
+
+
+def test_the_front_has_trained_models_that_differ_clearly_in_cost_and_are_of_some_use():
+    trials = [
+        priced(0, 30, 0.01, stage="explore", config={"seconds": 2}),
+        priced(1, 2, 50),
+        priced(2, 12, 45),
+        priced(3, 20, 5, role="student"),
+        priced(4, 21, 5, size=250, role="int8", parents=[3]),
+        priced(5, 90, 0.1),
+    ]
+    assert [each.number for each in Ranking(trials, ["error", "latency"], "error").front] == [1, 4]
+    assert [each.number for each in Ranking(trials[:1], ["error", "latency"], "error").front] == [0]
+
+
+@pytest.mark.parametrize(("limits", "best"), [([], 0), ([Limit("latency", 9)], 0), ([Limit("size", 500)], 1)])
+def test_only_a_limit_on_size_makes_an_8_bit_trial_the_model(limits, best):
+    trials = [priced(0, 9, 5), priced(1, 0, 3, size=250, role="int8", parents=[0])]
+    assert Ranking(trials, ["error", "latency"], "error", limits).ranked[0].number == best
+
+
 def test_relatives_that_are_wrong_together_count_once():
     def z(groups):
         first, second = (Validation(TARGETS.tolist(), groups).scores(outputs(wrong), False) for wrong in (0, 10))

@@ -12,7 +12,7 @@ from pictures import stripes, textures
 import archfront
 from archfront.data.request import DEFAULT_ROOM, Request
 from archfront.model.ensemble import combined
-from archfront.model.model import Model
+from archfront.model.in_torch import TorchModel
 from archfront.networks.files import read_network
 from archfront.networks.graph import Graph
 from archfront.networks.layers import Dense, Features
@@ -157,9 +157,9 @@ def test_an_ensemble_keeps_each_member_s_averaging_over_the_mirror_image(tmp_pat
     mirrored = archfront.load(Path(__file__).parents[1] / "fixtures/format-2/model")
     graph = Graph(mirrored.saved.graph.image)
     graph.chain(0, Features("flatten"), Dense(len(mirrored.classes)))
-    members = [mirrored, Model(replace(mirrored.saved, graph=graph, weights=Network(graph).weights()))]
+    members = [mirrored, TorchModel(replace(mirrored.saved, graph=graph, weights=Network(graph).weights()))]
     images = textures(5, (8, 8, 1))
-    both = Model(combined([member.saved for member in members], tmp_path))
+    both = TorchModel(combined([member.saved for member in members], tmp_path))
     mean = np.mean([member.predict_proba(images) for member in members], axis=0)
     np.testing.assert_allclose(both.predict_proba(images), mean, atol=1e-5)
     assert both.saved.graph.macs == sum(member.saved.graph.macs for member in members)

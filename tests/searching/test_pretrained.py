@@ -14,6 +14,8 @@ from commands import COMMAND, as_json, command, refusal
 from pictures import stripes
 
 import archfront
+from archfront.data.listing import Hints
+from archfront.model.evaluation import evaluate
 from archfront.report.charts import details
 from archfront.report.records import of_run
 from archfront.runs.run import Run
@@ -31,7 +33,7 @@ def backbone(folder, architecture):
 
 def agrees_with_its_export(run, images):
     model = archfront.load(run)
-    pixels = np.stack([model.saved.pixels(image) for image in images])
+    pixels = np.stack([model.pixels(image) for image in images])
     exported = onnxruntime.InferenceSession(run.path / "model.onnx").run(None, {"images": pixels})[0]
     return np.allclose(exported, model.predict_proba(images), atol=1e-4)
 
@@ -44,10 +46,22 @@ def searched(request, photos, tmp_path_factory):
     space = {"backbones": folders, "objectives": "error,latency", "out": base / "run", "progress": False}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("archfront.searching.context.PRETRAINED_HANDICAP", 1e9)  # random weights lose to the baseline
-        run = archfront.search(photos, trials=9, budget="45s", device=request.param, **space)
+        run = archfront.search(photos, trials=12, budget="60s", device=request.param, **space)
     for folder in folders:
         shutil.rmtree(folder)
     return run
+
+
+def combination(run):
+    return next(trial for trial in run.trials if trial.role == "combined")
+
+
+def test_members_that_share_backbones_are_tested_as_each_predicts_by_itself(searched, photos):
+    for number, facts in searched.members.items():
+        score = evaluate(archfront.load(searched.trial_folder(number) / "model.onnx"), photos, Hints(), lambda *_: None)
+        own = evaluate(archfront.load(searched, trial=number), photos, Hints(), lambda *_: None)
+        assert (own["images"], own["accuracy"]) == (30, facts["test_accuracy"])
+        assert (score["images"], len(score["notes"])) == (150, 1)
 
 
 def test_a_search_probes_each_backbone_then_fine_tunes_and_combines(searched):
@@ -55,7 +69,8 @@ def test_a_search_probes_each_backbone_then_fine_tunes_and_combines(searched):
     assert {trial.state for trial in trials} <= {"complete"} | {t.state for t in trials if t.role == "refit"}
     steps = [(trial.kind, trial.role) for trial in trials if trial.stage != "explore"]
     assert steps[:3] == [("probe", "pass"), ("probe", "pass"), ("probe", "head")]
-    assert [step for step in steps if step[1] != "refit"][-2:] == [("fine_tune", "scaled"), ("combine", "combined")]
+    rest = [role for kind, role in steps if kind != "probe" and role != "refit"]
+    assert rest[:4] == ["scaled", "combined", "student", "int8"]
     assert all(trial.values["latency"] > 0 for trial in trials if trial.state == "complete")
     assert searched.model["test_accuracy"] > 0.8
     assert searched.model["size"] == (searched.path / "model.onnx").stat().st_size
@@ -65,12 +80,13 @@ def test_a_search_probes_each_backbone_then_fine_tunes_and_combines(searched):
 def test_each_kept_trial_loads_without_its_source_and_exports_as_it_predicts(searched, tmp_path):
     images, labels = stripes(30, (24, 36, 3), classes=["=1+1", "007", "Größe"], seed=5)
     assert agrees_with_its_export(searched, images)
-    combined = searched.trials[-1]
+    combined = combination(searched)
     moved = shutil.copytree(searched.trial_folder(combined.number), tmp_path / "moved")
     model = archfront.load(moved)
     assert np.mean(model.predict(images) == labels) > 0.8
     assert model.saved.graph.parameters == sum(searched.trials[n].values["parameters"] for n in combined.parents)
-    assert "agrees with predict" in command("export", moved, "--out", tmp_path / "moved.onnx").stdout
+    (moved / "model.onnx").unlink(missing_ok=True)
+    command("export", moved, "--out", tmp_path / "moved.onnx")
     metadata = onnxruntime.InferenceSession(tmp_path / "moved.onnx").get_modelmeta().custom_metadata_map
     assert set(json.loads(metadata["backbones"]).values()) == {"mit"}
     next(moved.glob("backbone-*")).write_bytes(b"other")
@@ -80,7 +96,7 @@ def test_each_kept_trial_loads_without_its_source_and_exports_as_it_predicts(sea
 
 def test_such_a_run_is_shown_reported_and_averaged(searched, tmp_path):
     assert as_json("report", searched.path)["best"] == as_json("show", searched.path)["model"]["trial"]
-    combined = searched.trials[-1]
+    combined = combination(searched)
     shown = details(of_run(searched))[str(combined.number)]
     assert (shown["config"]["members"], shown["curve"]) == ("trials {}, {}".format(*combined.parents), [])
     command("ensemble", searched.path, "--top", 3, "--out", tmp_path)

@@ -23,11 +23,11 @@ def copy(run, tmp_path):
 def test_a_moved_run_on_moved_data_takes_more_trials_on_its_own_scale_of_time(copy, run, photos, tmp_path):
     ((kind, step),) = copy.facts.steps.items()
     copy.facts.update(steps={"a slower machine": 10 * step, kind: step})
-    archfront.resume(copy, trials=4, data=shutil.copytree(photos, tmp_path / "photos"), progress=False)
-    assert copy.trials[:14] == run.trials
-    assert [trial.state for trial in copy.trials[14:17]] == ["complete"] * 3
-    assert not [trial for trial in copy.trials[14:] if trial.role.startswith(("baseline", "ablation"))]
-    assert [t.values["time"] / t.curve[-1][0] for t in copy.trials[14:16]] == pytest.approx([10, 10])
+    archfront.resume(copy, trials=5, data=shutil.copytree(photos, tmp_path / "photos"), progress=False)
+    assert copy.trials[:18] == run.trials
+    assert [trial.state for trial in copy.trials[18:21]] == ["complete"] * 3
+    assert not [trial for trial in copy.trials[18:] if trial.role.startswith(("baseline", "ablation"))]
+    assert [t.values["time"] / t.curve[-1][0] for t in copy.trials[18:20]] == pytest.approx([10, 10])
     assert copy.finished
     assert archfront.load(copy).saved.about["test_accuracy"] == copy.model["test_accuracy"]
 
@@ -40,8 +40,8 @@ def test_more_training_replaces_the_model_only_if_it_is_shown_to_be_as_good(copy
     copy.facts.update(setup=replace(setup, preset=setup.preset.fixing(label_smoothing=1.0)))  # it unlearns
     model, files = copy.model, sorted((copy.path / "model").iterdir())
     archfront.resume(copy, trials=1, progress=False)
-    assert copy.trials[14].stage == "final"
-    assert copy.trials[14].state == "complete" or (not has_trials and "are gone" in copy.trials[14].reason)
+    assert copy.trials[18].stage == "final"
+    assert copy.trials[18].state == "complete" or (not has_trials and "are gone" in copy.trials[18].reason)
     assert (copy.model, sorted((copy.path / "model").iterdir())) == (model, files)
 
 

@@ -22,7 +22,7 @@ def search(tmp_path, data=DATA, space=None, **options):
 
 
 def test_the_model_is_a_validated_trial_on_the_front(run):
-    assert [trial.number for trial in run.trials] == list(range(14))
+    assert [trial.number for trial in run.trials] == list(range(18))
     assert {trial.state for trial in run.trials} == {"complete"}
     assert min(trial.values["error"] for trial in run.trials) == run.front[0].values["error"]
     own = run.trials[run.model["trial"]]
@@ -110,7 +110,7 @@ def test_unequal_classes_switch_to_balanced_error_and_no_flip_holds(tmp_path):
     images, labels = stripes(300, (16, 16, 3), classes=["a", "b"])
     rows = [n for n in range(300) if n % 2 == 0 or n < 30]
     run = search(tmp_path, (images[rows], np.array(labels)[rows]), trials=3, flip=False, image_size=12)
-    assert run.objectives == ["balanced_error", "time"]
+    assert run.objectives == ["balanced_error", "latency"]
     assert run.model["input"] == [12, 12, 3]
     assert (run.model["config"]["horizontal_flip"], run.model["config"]["balance"]) == (False, True)
 

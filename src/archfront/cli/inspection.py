@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -31,7 +32,7 @@ def show(
     if as_json:
         front = [trial.number for trial in run.ranking(trials).front]
         shown = {"trials": list(map(vars, trials)), "front": front, "model": run.model, "settings": run.settings}
-        print(json.dumps(shown))
+        print(json.dumps(shown | {"members": run.members}))
     elif as_csv:
         for row in trial_rows(trials):
             print_row(row)
@@ -69,12 +70,27 @@ def inspect(
 
 
 def describe(
-    network: Annotated[str, Argument(help="A network file, or a name from `presets`.")], as_json: o.Json = False
+    network: Annotated[
+        str, Argument(metavar="RUN|NETWORK", help="A run, a model folder, a network file, or a name from `presets`.")
+    ],
+    trial: o.Member = None,
+    as_json: o.Json = False,
 ) -> None:
     """A network's layers, shapes and costs, without training it."""
-    from archfront.networks.files import describe_network
+    from archfront.networks.files import describe_graph, describe_network
 
-    description = describe_network(network)
+    if Path(network).is_dir():
+        from archfront.model.saved import SavedModel
+        from archfront.runs.picking import picked
+        from archfront.training.recipe import Recipe, recipe_settings
+
+        saved = SavedModel.load(picked(Path(network), trial))
+        batch_size = recipe_settings(saved.about.get("config", {})).get("batch_size", Recipe.batch_size)
+        description = describe_graph(saved.graph, batch_size)
+    elif trial is None:
+        description = describe_network(network)
+    else:
+        raise InputError(f"{network} is one network, not a run: leave out --trial")
     print(json.dumps(description) if as_json else text.description(description))
 
 

@@ -4,14 +4,15 @@ import io
 import signal
 import sys
 import time
+from typing import Annotated
 
 import typer
 
-from archfront.cli import inspection, predicting, reporting, training
+from archfront.cli import exporting, inspection, predicting, reporting, training
 from archfront.errors import InputError, SearchError
 
 app = typer.Typer(
-    help="Labelled images and a time budget in; a Pareto front of networks and a trained classifier out.",
+    help="Labelled images and a time budget in; a front of trained classifiers out, each ready to ship.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -23,7 +24,7 @@ for command in (
     reporting.report,
     predicting.predict,
     predicting.evaluate,
-    predicting.export,
+    exporting.export,
     training.train,
     training.tune,
     training.ensemble,
@@ -32,6 +33,23 @@ for command in (
     inspection.presets,
 ):
     app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"archfront {version('archfront')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ DATA_PANEL, MACHINE_PANEL = "Reading the data", "The machine"
 Data = Annotated[
     str, Argument(help="A folder per class, an archive, a label table, Parquet, IDX, .npz, hf://, or digits.")
 ]
-ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model folder, or a run for its final model.")]
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A run, a model folder, or an .onnx file of ours.")]
 RunPath = Annotated[Path, Argument(metavar="RUN", help="The folder that search, tune, train or ensemble wrote.")]
 Source = Annotated[str, Argument(metavar="RUN|NETWORK", help="A run, a network file, or a name from `presets`.")]
 
@@ -28,9 +28,9 @@ Trials = Annotated[int | None, Option(help="How many trials in all. Without --bu
 Epochs = Annotated[float | None, Option(help="Fix each trial's length. Nothing is then scaled up.")]
 Space = Annotated[str, Option(help="A name from `presets`, or a TOML file.")]
 Objectives = Annotated[
-    str | None, Option(help="Among error, balanced_error, loss, time, parameters, macs and latency, with commas.")
+    str | None, Option(help="Among error, balanced_error, loss, time, parameters, macs, latency and size, with commas.")
 ]
-Limits = Annotated[list[str] | None, Option("--limit", help="Such as 'parameters<=200k'. Repeatable.")]
+Limits = Annotated[list[str] | None, Option("--limit", help="Such as 'size<=300kB' or 'latency<=2ms'. Repeatable.")]
 Optimizer = Annotated[str | None, Option(help="sms-ego, ego or random. By default the space's own.")]
 Backbones = Annotated[
     list[str] | None,
@@ -39,6 +39,8 @@ Backbones = Annotated[
 NoPretrained = Annotated[bool, Option("--no-pretrained", help="From scratch only. Nothing is downloaded.")]
 NoFlip = Annotated[bool, Option("--no-flip", help="Never mirror the images.")]
 TrialNumber = Annotated[int | None, Option("--trial", help="Which trial of the run. By default the delivered one.")]
+Member = Annotated[int | None, Option("--trial", help="This member of the run's front, in place of its model.")]
+NoPictures = Annotated[bool, Option("--no-pictures", help="Leave the misclassified pictures out of the report.")]
 Seed = Annotated[int, Option(help="Seeds the splits, the proposals and the training.")]
 
 Device = Annotated[str, Option(help="cpu, cuda, cuda:N or mps.", rich_help_panel=MACHINE_PANEL)]

@@ -29,7 +29,7 @@ def report(
     reference: Annotated[
         str | None, Option(help="The hypervolume's reference point: a number for each objective, with commas.")
     ] = None,
-    no_pictures: Annotated[bool, Option("--no-pictures", help="Leave out the misclassified pictures.")] = False,
+    no_pictures: o.NoPictures = False,
     as_json: o.Json = False,
 ) -> None:
     """Write one HTML page on a run, on a table of trials, or on several."""
@@ -43,7 +43,9 @@ def report(
     findings = analysed(records, None if reference is None else _point(reference, records[0].objectives), accuracy)
     if out or not as_json:
         with _destination(out, records) as path:
-            write_whole(path, page(findings, pictures=not no_pictures))
+            write_whole(
+                path, page(findings, pictures=not no_pictures and all(r.run.spec.pictures for r in records if r.run))
+            )
         print(f"Wrote {path}", file=sys.stderr if as_json else sys.stdout)
     if as_json:
         figures = [each.figures() for each in findings]

@@ -3,16 +3,18 @@
 import shlex
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from archfront.runs import remarks
-from archfront.runs.tables import printable, table, trial_table
+from archfront.runs.tables import FORMATS, printable, table, trial_table
 
 if TYPE_CHECKING:
     from archfront.runs.run import Run
     from archfront.runs.trial import Trial
 
 LISTED_SKIPS = 10
+BACKBONE_SETTINGS = "name", "taps", "frozen"
 
 
 def accuracy(score: dict[str, Any]) -> str:
@@ -32,7 +34,7 @@ def model_lines(model: dict[str, Any]) -> list[str]:
         f"{model['latency']:.3g} ms an image on one thread of this machine",
     ]
     if size := model.get("size"):
-        lines[-1] += f", {size / 1e6:.3g} MB as ONNX"
+        lines[-1] += f", {FORMATS['size'](size)} as ONNX"
     lines += [printable(f"  {remark}") for remark in remarks.on_backbones(model)]
     if model.get("mirrored"):
         lines.append("  It averages over each image and its mirror image, which these figures include.")
@@ -51,12 +53,46 @@ def _run_lines(run: "Run", trials: Sequence["Trial"]) -> list[str]:
     lines = [*data_lines(data), f"Trials: {states or 'none yet'}"]
     if "balanced_error" in run.objectives and data:
         lines.append(f"Classes differ in size by {data['imbalance']:.0f} to 1. Networks are judged by balanced_error.")
-    if front := run.ranking(trials).front:
-        lines += ["\nPareto front, on the validation split:", trial_table(front, run.objectives)]
     lines += ["", *(model_lines(model) if (model := run.model) else ["There is no final model yet."])]
+    if front := run.ranking(trials).front:
+        lines += ["", *_front_lines(run, front)]
     if not run.finished and not run.is_being_written:
         lines.append(f"The run was interrupted. To go on: archfront resume {shlex.quote(str(run.path))}")
     return lines
+
+
+def _front_lines(run: "Run", front: Sequence["Trial"]) -> list[str]:
+    """Under each member's figures stands the command that exports it."""
+    from archfront.runs import commands
+    from archfront.runs.measures import ERRORS
+
+    members, model, quality = run.members, run.model or {}, run.ranking(front).quality
+    costs = [name for name in dict.fromkeys([*run.objectives, "latency", "size"]) if name not in ERRORS]
+    rows = [["trial", "validation", "test", *costs, ""]]
+    for trial in front:
+        test = remarks.headline(members[trial.number]) if trial.number in members else None
+        scores = f"{1 - trial.values[quality]:.1%}", f"{test[quality.replace('error', 'accuracy')]:.1%}" if test else ""
+        values = (FORMATS[name](trial.values[name]) if name in trial.values else "" for name in costs)
+        is_model = "role" in model and trial.number == model["trial"]
+        rows.append([str(trial.number), *scores, *values, remarks.in_words(trial) + " (the model)" * is_model])
+    head, *body = table(rows, ragged=True).splitlines()
+    lines = [f"The front, by {'balanced ' * (quality != 'error')}accuracy and cost:", head]
+    for trial, row in zip(front, body, strict=True):
+        lines += [row, printable(f"{'':9}{commands.exporting(run, trial.number)}")]
+    return lines
+
+
+def exported(path: Path, about: dict[str, Any], size: int, image: object) -> str:
+    what = f"trial {about['trial']}, {about['description']}, " if "description" in about else ""
+    lines = [printable(f"Wrote {path}: {what}{FORMATS['size'](size)}. It takes N x {image} bytes.")]
+    if about.get("test") and (test := remarks.headline(about)):
+        lines.append(f"Test accuracy {accuracy(test)}")
+    elif "validation_accuracy" in about:
+        trained = f"It trained for {about['seconds']:.0f} s, and this file has not been tested"
+        lines.append(f"{trained}. Validation accuracy {about['validation_accuracy']:.2%}")
+    elif "test" not in about:
+        lines.append("This file has not been tested: `archfront evaluate` scores it.")
+    return "\n".join(lines)
 
 
 def summary(run: "Run") -> str:
@@ -151,7 +187,10 @@ def description(network: dict[str, Any]) -> str:
 
     rows = [["node", "layer", "reads", "shape", "parameters", "macs"]]
     for number, node in enumerate(network["layers"]):
-        settings = ", ".join(filter(None, (setting(*pair) for pair in node["settings"].items())))
+        shown = (
+            pair for pair in node["settings"].items() if node["layer"] != "Backbone" or pair[0] in BACKBONE_SETTINGS
+        )
+        settings = ", ".join(filter(None, (setting(*pair) for pair in shown)))
         costs = [f"{node[name]:,}" if node[name] else "" for name in ("parameters", "macs")]
         rows.append(
             [str(number), f"{node['layer']} {settings}", ",".join(map(str, node["inputs"])), node["shape"], *costs]

@@ -26,6 +26,7 @@ def search(
     no_pretrained: o.NoPretrained = False,
     optimizer: o.Optimizer = None,
     no_flip: o.NoFlip = False,
+    no_pictures: o.NoPictures = False,
     device: o.Device = "auto",
     workers: o.Workers = None,
     cluster: o.Cluster = None,
@@ -49,6 +50,7 @@ def search(
         budget,
         backbones or (),
         not no_pretrained,
+        not no_pictures,
     )
     with displayed(cluster=cluster) as observer:
         run = api.search(request, options, Resources(device, workers, cluster, context.obj), out, observer)

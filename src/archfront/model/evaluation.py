@@ -21,26 +21,27 @@ from archfront.model.model import Model
 from archfront.model.scores import Score, score
 
 CHUNK_IMAGES = 512
+UNKNOWN_TRAINING = "An ONNX file does not know its training images, so none was left out. Its run's folder does."
 
 
 def evaluate(model: Model, source: Any, hints: Hints, progress: Progress) -> Score:
     saved = model.saved
     with scratch_folder() as scratch:
         listing = list_source(source, hints, scratch, progress)
-        entries = spelled_alike(scored_entries(listing), saved.classes)
+        entries = spelled_alike(scored_entries(listing), model.classes)
         labels = dict.fromkeys(entry.label for entry in entries)
-        if not labels.keys() & set(saved.classes):
+        if not labels.keys() & set(model.classes):
             raise InputError(
                 f"none of the data's classes ({', '.join(list(labels)[:5]) or 'it has none'}) is one of the model's "
-                f"({', '.join(saved.classes[:5])}): name them as in the training data"
+                f"({', '.join(model.classes[:5])}): name them as in the training data"
             )
-        pictures = prepared([entry.picture for entry in entries], saved.format)
+        pictures = prepared([entry.picture for entry in entries], model.format)
         entries = [entry._replace(picture=picture) for entry, picture in zip(entries, pictures, strict=True)]
-        images, _, faults, patients = decode_all(entries, saved.format, False, scratch, progress)
+        images, _, faults, patients = decode_all(entries, model.format, False, scratch, progress)
         looks, readable = Looks(images), np.setdiff1d(np.arange(len(entries)), list(faults))
-        rows = readable[~np.isin(looks.digests[readable], saved.seen)]
-        if saved.sketches and hints.guess_groups:
-            rows = rows[~Sketches(**saved.sketches).recognise(looks, rows, targets_of(entries, saved.classes))]
+        rows = readable[~np.isin(looks.digests[readable], saved.seen if saved else [])]
+        if saved and saved.sketches and hints.guess_groups:
+            rows = rows[~Sketches(**saved.sketches).recognise(looks, rows, targets_of(entries, model.classes))]
         families = (
             RelativeFinder(looks, entries, hints, patients).find(Scope(readable, readable), careful=True).families
         )
@@ -51,13 +52,13 @@ def evaluate(model: Model, source: Any, hints: Hints, progress: Progress) -> Sco
                 f"relatives, and {len(faults):,} are unreadable. Give images that it has not seen"
             )
         chunks = (images[rows[at : at + CHUNK_IMAGES]] for at in range(0, len(rows), CHUNK_IMAGES))
-        guesses = np.concatenate([model.probabilities(resized(chunk, saved.graph.image)).argmax(1) for chunk in chunks])
+        guesses = np.concatenate([model.probabilities(resized(chunk, model.image)).argmax(1) for chunk in chunks])
     skipped = listing.skipped + [Skipped(entries[row].name, reason) for row, reason in faults.items()]
-    truth, predicted = [entries[row].label for row in rows], [saved.classes[guess] for guess in guesses]
+    truth, predicted = [entries[row].label for row in rows], [model.classes[guess] for guess in guesses]
     return score(truth, predicted, families[rows].tolist()) | {
         "left_out": len(readable) - len(rows),
-        "unknown_classes": [label for label in labels if label not in saved.classes],
+        "unknown_classes": [label for label in labels if label not in model.classes],
         "columns": listing.columns,
-        "notes": listing.notes,
+        "notes": listing.notes + ([] if saved else [UNKNOWN_TRAINING]),
         "skipped": [item._asdict() for item in skipped],
     }

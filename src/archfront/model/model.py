@@ -1,5 +1,6 @@
 """A trained model that predicts."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice
@@ -7,15 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from archfront.data.pictures import Pixels, Unreadable, is_picture
+from archfront.data.pictures import PictureFormat, Pixels, Unreadable, decode, is_picture
 from archfront.data.pictures.batches import prepared
 from archfront.data.trees import walked
 from archfront.errors import InputError
 from archfront.model.saved import SavedModel
-from archfront.training.network import Network
+from archfront.networks.layers import Shape
 
 BATCH_IMAGES = 64
 READING_THREADS = 4  # each may hold a large picture in full
@@ -30,19 +30,11 @@ def picture_paths(paths: Sequence[Path]) -> Iterator[Path]:
     return chain.from_iterable(found)
 
 
-class Model:
-    """`classes` names the columns of `predict_proba`. `module` takes N x C x H x W floats from 0 to 1."""
+class Model(ABC):
+    """`classes` names the columns of `predict_proba`. A lone ONNX file has no `saved`."""
 
-    def __init__(self, saved: SavedModel, device: str = "cpu") -> None:
-        self.saved, self.classes = saved, list(saved.classes)
-        try:
-            self.module = Network(saved.graph, saved.frozen_in).eval()
-            self.module.load_weights(saved.weights)
-        except RuntimeError:
-            raise InputError(
-                "the model is damaged (the weights do not fit the graph): restore it from a copy"
-            ) from None
-        self.module.to(device)
+    def __init__(self, classes: Sequence[str], format: PictureFormat, image: Shape, saved: SavedModel | None) -> None:
+        self.classes, self.format, self.image, self.saved = list(classes), format, image, saved
 
     def predict(self, images: Any) -> NDArray[np.str_]:
         """Each image's class, as text."""
@@ -51,7 +43,7 @@ class Model:
     def predict_proba(self, images: Any) -> NDArray[np.float32]:
         """A row for each of `images`: an array or a tensor, or paths, open files, Pillow images or arrays."""
         rows = []
-        for number, (picture, result) in enumerate(self.stream(prepared(images, self.saved.format))):
+        for number, (picture, result) in enumerate(self.stream(prepared(images, self.format))):
             if isinstance(result, Unreadable):
                 raise InputError(
                     f"cannot read {picture if isinstance(picture, str | Path) else f'image {number}'}: {result}"
@@ -70,12 +62,18 @@ class Model:
                 for picture, pixels in zip(batch, read, strict=True):
                     yield picture, pixels if isinstance(pixels, Unreadable) else next(rows)
 
+    def pixels(self, picture: Any) -> Pixels:
+        """A picture as the network takes it, by the same two steps as a training image."""
+        if isinstance(picture, np.ndarray) and picture.shape == self.image and picture.dtype == np.uint8:
+            return picture
+        return decode(self.format.read(picture), self.image)
+
+    @abstractmethod
     def probabilities(self, pixels: Pixels) -> NDArray[np.float32]:
         """For uint8 images that have the network's own shape."""
-        return self.module.probabilities(torch.from_numpy(pixels)).cpu().numpy()
 
     def _read(self, picture: Any) -> Pixels | Unreadable:
         try:
-            return self.saved.pixels(picture)
+            return self.pixels(picture)
         except Unreadable as fault:
             return fault

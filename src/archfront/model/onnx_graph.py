@@ -11,6 +11,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
+from archfront.model.onnx_edits import compact
 from archfront.networks import layers
 from archfront.networks.graph import Graph
 from archfront.networks.layers import BATCH_NORM_EPSILON, DEVIATION_FLOOR, OPSET, live_taps, same_padding
@@ -30,12 +31,14 @@ def onnx_model(graph: Graph, weights: Weights | None, backbones: Exported | None
     writer.nodes.append(helper.make_node("Softmax", [values[-1]], ["probabilities"], axis=1))
     images = helper.make_tensor_value_info("images", TensorProto.UINT8, ["N", *graph.image])
     output = helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, ["N", graph.shape(-1).channels])
-    return helper.make_model(
+    model = helper.make_model(
         helper.make_graph(writer.nodes, "archfront", [images], [output], writer.constants),
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
         producer_name="archfront",
     )
+    compact(model.graph)
+    return model
 
 
 class _Writer:

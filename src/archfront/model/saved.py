@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,14 +14,14 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 
-from archfront.data.pictures import PictureFormat, Pixels, decode
+from archfront.data.pictures import PictureFormat
 from archfront.errors import InputError
 from archfront.files import link_whole, write_whole
 from archfront.networks.graph import Graph
 from archfront.training.outcome import Weights
 
 FORMAT_VERSION = 3  # 1 and 2 have no `reading` and no sketches; 2 has a flag `mirrored` in place of the two layers
-DESCRIPTION = "model.json"
+DESCRIPTION, ONNX_FILE = "model.json", "model.onnx"
 EXTRAS = "sketches", "optimizer"  # their arrays lie among the weights, with these words before their names
 WEIGHTS = "weights-{:.16}.safetensors"
 BACKBONES = f"backbone-{'?' * 16}.safetensors"
@@ -29,6 +30,10 @@ BACKBONES = f"backbone-{'?' * 16}.safetensors"
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def trial_folder(run: Path, number: int) -> Path:
+    return run / "trials" / str(number)
 
 
 def renumbered(weights: Weights, numbers: Sequence[int]) -> Weights:
@@ -48,17 +53,23 @@ class SavedModel:
     sketches: dict[str, NDArray[Any]] = field(default_factory=dict)  # the fields of `Sketches`, which is slow to import
     optimizer: Weights = field(default_factory=dict)  # its state, in a checkpoint
     frozen_in: Path = Path()  # the folder with the files of its frozen backbones, which a run's trials share
+    int8: bytes = b""  # an 8-bit model is this ONNX file, less its metadata, and has no other weights
 
-    def pixels(self, picture: Any) -> Pixels:
-        """A picture as the network takes it, by the same two steps as a training image."""
-        if isinstance(picture, np.ndarray) and picture.shape == self.graph.image and picture.dtype == np.uint8:
-            return picture
-        return decode(self.format.read(picture), self.graph.image)
+    def stored_onnx(self) -> bytes | None:
+        """Its own file, if that is whole: in its folder or, for a run's `model/`, beside it."""
+        for folder in (self.frozen_in, self.frozen_in.parent) if "onnx_sha256" in self.about else ():
+            with suppress(OSError):
+                if (
+                    hashlib.sha256(content := (folder / ONNX_FILE).read_bytes()).hexdigest()
+                    == self.about["onnx_sha256"]
+                ):
+                    return content
+        return None
 
     @property
     def frozen_files(self) -> dict[str, str]:
         """With the digest of each."""
-        return {layer.file: layer.digest for layer in self.graph.backbones.values() if layer.frozen}
+        return {layer.file: layer.digest for layer in self.graph.backbones.values() if layer.frozen and not self.int8}
 
     def link_backbones(self, folder: Path) -> None:
         for name in self.frozen_files:
@@ -67,6 +78,7 @@ class SavedModel:
     def save(self, folder: Path) -> None:
         """The weights are named after their hash, so an earlier model here is whole until the description changes."""
         extras = {f"{extra}.{name}": array for extra in EXTRAS for name, array in getattr(self, extra).items()}
+        extras |= {"int8": np.frombuffer(self.int8, np.uint8)} if self.int8 else {}
         content = safetensors.numpy.save(self.weights | {"seen": self.seen} | extras)
         description = {
             "format_version": FORMAT_VERSION,
@@ -92,7 +104,7 @@ class SavedModel:
         if folder is None:
             if Path(path, "run.db").is_file():
                 raise InputError(f"the run {path} has no final model yet: `archfront resume {path}` finishes it")
-            raise InputError(f"{path} is not a model: give a run's folder, or a folder that holds {DESCRIPTION}")
+            raise InputError(f"{path} is not a model: give a run, an .onnx file, or a folder that holds {DESCRIPTION}")
         try:
             description = json.loads((folder / DESCRIPTION).read_bytes())
             if (version := description["format_version"]) > FORMAT_VERSION:
@@ -108,16 +120,18 @@ class SavedModel:
             }
             if description["graph"].get("mirrored"):
                 graph, weights = graph.with_mirror(), renumbered(weights, range(1, len(graph.nodes) + 1))
-            if graph.parameters - sum(layer.weights for layer in graph.backbones.values()) > sum(
-                array.size for array in weights.values()
-            ):
+            int8 = weights.pop("int8").tobytes() if "int8" in weights else b""
+            own = graph.parameters - sum(layer.weights for layer in graph.backbones.values())
+            if not int8 and own > sum(array.size for array in weights.values()):
                 raise ValueError("the weights do not fit the graph")
             if version < 3:
                 format = PictureFormat(description["decoded_shape"], description["levels"], version=1)
             else:
                 format = PictureFormat(**description["reading"])
-            about = description["about"]
-            model = cls(graph, weights, description["classes"], format, seen, about, **extras, frozen_in=folder)
+            classes, about = description["classes"], description["about"]
+            if len(classes) != graph.shape(-1).channels:
+                raise ValueError("the classes do not fit the graph")
+            model = cls(graph, weights, classes, format, seen, about, **extras, frozen_in=folder, int8=int8)
             for name, digest in model.frozen_files.items():
                 if file_digest(folder / name) != digest:
                     raise ValueError(f"{name} has changed")

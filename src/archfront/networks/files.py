@@ -88,7 +88,10 @@ def read_network(name: str | Path) -> NetworkFile:
 
 def describe_network(name: str | Path) -> dict[str, Any]:
     file = read_network(name)
-    graph, batch_size = file.graph(), file.batch_size()
+    return describe_graph(file.graph(), file.batch_size())
+
+
+def describe_graph(graph: Graph, batch_size: int) -> dict[str, Any]:
     layers = [
         {"layer": type(node.layer).__name__, "settings": vars(node.layer)}
         | {name: getattr(node, name) for name in ("inputs", "shape", "parameters", "macs")}

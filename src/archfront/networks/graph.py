@@ -5,9 +5,11 @@ from dataclasses import asdict, dataclass
 from math import prod
 from typing import Any
 
-from archfront.networks.layers import Backbone, Conv, Features, Input, Layer, Mirror, Resize, Shape, Unmirror
+from archfront.networks.layers import Backbone, Conv, Dense, Features, Input, Layer, Mirror, Resize, Shape, Unmirror
 
 FLOAT_BYTES = 4
+NODE_BYTES, INT8_NODE_BYTES, INT8_CHANNEL_BYTES = 150, 250, 14
+MIN_INT8_VALUES = 600  # a smaller tensor stays in floats: it would save little, and the first layers are the touchiest
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,18 @@ class Graph:
     def activations(self) -> int:
         """Values computed for one image."""
         return sum(prod(node.shape) for node in self.nodes) + sum(layer.values for layer in self.backbones.values())
+
+    def file_bytes(self, int8: bool = False) -> int:
+        """Of its ONNX file without the metadata: an estimate that errs upwards."""
+        total = 0
+        for node in self.nodes:
+            if isinstance(layer := node.layer, Backbone):
+                total += layer.weights * (1 if int8 else FLOAT_BYTES) + layer.overhead
+            elif int8 and node.parameters >= MIN_INT8_VALUES and isinstance(layer, Conv | Dense):
+                total += node.parameters + INT8_CHANNEL_BYTES * node.shape.channels + INT8_NODE_BYTES
+            else:
+                total += FLOAT_BYTES * node.parameters + (INT8_NODE_BYTES if int8 else NODE_BYTES)
+        return total + 2 * NODE_BYTES
 
     def training_bytes(self, batch_size: int) -> int:
         """An estimate of the memory that training takes, in fp32."""

@@ -160,6 +160,9 @@ class Backbone(Layer):
     values: int  # computed on the way
     frozen: bool = True  # its weights are then the pretrained ones, and stay in their own file
     held: int = 0  # otherwise, so many of its first weight tensors are not trained
+    expansion: int = 0  # channels of a new 1x1 convolution, after its one tap and before the pooling
+    by_blocks: bool = False  # the taps count timm's `extra_blocks`
+    overhead: int = 0  # bytes of its ONNX file beyond one value for each weight
 
     @property
     def file(self) -> str:

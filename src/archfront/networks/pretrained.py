@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from archfront.networks.graph import Graph
+from archfront.networks.graph import INT8_CHANNEL_BYTES, INT8_NODE_BYTES, Graph
 from archfront.networks.layers import Backbone, BatchNorm, Concat, Dense, Dropout, Features, Shape
 
-STAGES = 4  # the places at which a backbone may be tapped or cut
+STAGES = 4  # the places at which any backbone may be tapped or cut
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,8 @@ class Stage:
     tensors: int
     work: float  # for each pixel
     values: float
+    overhead: int = 0
+    positions: float = 0  # of its map, for each pixel
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Pretrained:
     stride: int = 32
     has_batch_norm: bool = False
     stages: tuple[Stage, ...] = ()
+    by_blocks: bool = False
 
     def shape(self, stored: Shape, size: int) -> Shape:
         """About as many pixels as a square of that side, in the pictures' proportions and in whole strides."""
@@ -47,7 +50,7 @@ class Pretrained:
         last, source = tapped[-1], (self.name, self.licence, self.architecture, self.digest, self.mean, self.deviation)
         indices, widths = tuple(stage.index for stage in tapped), tuple(stage.width for stage in tapped)
         costs = last.weights, round(last.work * pixels), round(last.values * pixels)
-        return Backbone(*source, indices, widths, *costs, **training)
+        return Backbone(*source, indices, widths, *costs, by_blocks=self.by_blocks, overhead=last.overhead, **training)
 
 
 def probed(config: Mapping[str, Any]) -> dict[str, tuple[int, int, int]]:
@@ -71,11 +74,25 @@ def build_fine_tune(
     config: Mapping[str, Any], backbones: Mapping[str, Pretrained], stored: Shape, classes: int
 ) -> Graph:
     backbone = backbones[config["backbone"]]
-    graph = Graph(_input(stored, shape := backbone.shape(stored, config["size"])))
+    graph = Graph(_input(stored, shape := backbone.shape(stored, config["side"])))
     held = backbone.stages[config["held_stages"] - 1].tensors if config["held_stages"] else 0
     layer = backbone.layer(shape, config["cut"], config["taps"], frozen=False, held=held)
+    if channels := config.get("expansion"):
+        layer = _expanded(layer, backbone.stages[config["cut"] - 1], shape, channels)
     graph.chain(graph.resized(shape), layer, BatchNorm(), Features("flatten"), Dropout(0.2), Dense(classes))
     return graph
+
+
+def _expanded(layer: Backbone, last: Stage, shape: Shape, channels: int) -> Backbone:
+    """A mobile network's stages end in a few channels with no activation, of which pooling keeps too little."""
+    given, positions = last.width // 2, round(last.positions * shape.height * shape.width)
+    costs: dict[str, Any] = {
+        "weights": layer.weights + (given + 2) * channels,
+        "work": layer.work + given * channels * positions,
+        "values": layer.values + 3 * channels * positions,
+        "overhead": layer.overhead + INT8_NODE_BYTES + INT8_CHANNEL_BYTES * channels,
+    }
+    return replace(layer, taps=layer.taps[-1:], widths=(2 * channels,), expansion=channels, **costs)
 
 
 def _input(stored: Shape, first: Shape, *others: Shape) -> Shape:

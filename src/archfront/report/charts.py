@@ -6,10 +6,11 @@ from itertools import chain
 from typing import Any
 
 from archfront.networks.graph import Graph
-from archfront.report import commands, designs, formats, progress
+from archfront.report import designs, formats, progress
 from archfront.report.diagram import diagram
 from archfront.report.findings import Findings
 from archfront.report.records import Record
+from archfront.runs import commands, remarks
 from archfront.runs.trial import Trial
 
 Json = dict[str, Any]
@@ -58,16 +59,15 @@ def details(record: Record) -> Json:
             shown[str(trial.number)] = _detail(
                 record, _settings(trial), trial.values, _thinned(trial.curve, points) * _is_trained(trial), graph
             ) | {
+                "words": record.run and remarks.in_words(trial),
                 "note": trial.reason,
                 "undrawn": room <= 0 and not graph,
                 "command": record.run and commands.on_run("train", record.run, "--trial", str(trial.number)),
             }
-    if record.run and (model := record.run.model):
+    if record.run and (model := record.run.model) and "role" not in model:  # in run format 1 it is no trial
         values = {name: model[name] for name in ("parameters", "macs", "latency")} | {"time": model["seconds"]}
         config = model.get("config", {})
         shown["final"] = _detail(record, config, values, _final_curve(record), built(config))
-        if "role" in model and (own := shown.get(str(model["trial"]))):  # in run format 1 the model is no trial
-            shown["final"] |= {"config": own["config"], "curve": own["curve"]}
     return shown
 
 
@@ -78,11 +78,11 @@ def _settings(trial: Trial) -> Json:
 
 
 def _is_trained(trial: Trial) -> bool:
-    return trial.kind not in ("probe", "combine")
+    return trial.kind not in ("probe", "combine", "quantise")
 
 
 def _detail(record: Record, config: Json, values: Json, curve: list[list[Any]], graph: Graph | None) -> Json:
-    names = [name for name in dict.fromkeys([*record.measures, "latency"]) if name in values]
+    names = [name for name in dict.fromkeys([*record.measures, "latency", "size"]) if name in values]
     return {
         "config": {name: formats.setting(value) for name, value in config.items()},
         "values": [[formats.axis(record, n).label, formats.measured(record, n, values[n])] for n in names],

@@ -1,8 +1,10 @@
 """Numbers as the page writes them."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from archfront.report.records import Record
+from archfront.runs.tables import FORMATS
 
 
 def number(value: float) -> str:
@@ -47,14 +49,16 @@ AXES = {
     "parameters": Axis("parameters", ticks="~s"),
     "macs": Axis("multiply-adds", ticks="~s"),
     "latency": Axis("latency", "ms"),
+    "size": Axis("file size", "bytes", "~s"),
 }
-WRITERS = {
+WRITERS: dict[str, Callable[[float], str]] = {
     "error": "{:.2%}".format,
     "balanced_error": "{:.2%}".format,
     "time": duration,
     "parameters": count,
     "macs": count,
     "latency": "{:.3g} ms".format,
+    "size": FORMATS["size"],
 }
 
 

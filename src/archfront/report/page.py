@@ -11,11 +11,11 @@ from typing import Any
 import jinja2
 
 from archfront.files import write_whole
-from archfront.report import charts, commands, formats, influence, mistakes, progress, rules, sections
+from archfront.report import charts, formats, influence, mistakes, progress, rules, sections
 from archfront.report.components import block_components
 from archfront.report.findings import Findings, analysed
 from archfront.report.records import of_run
-from archfront.runs import remarks
+from archfront.runs import commands, remarks
 from archfront.runs.run import Run
 
 REPORT_FILE = "report.html"
@@ -23,8 +23,8 @@ ASSETS = Path(__file__).parent / "assets"
 PLOTLY = "plotly/package_data/plotly.min.js"  # read as a file: importing plotly for it would take longer
 
 
-def write_report(run: Run, path: Path) -> None:
-    write_whole(path, page(analysed([of_run(run)])))
+def write_report(run: Run, path: Path, pictures: bool = True) -> None:
+    write_whole(path, page(analysed([of_run(run)]), pictures))
 
 
 def page(findings: Sequence[Findings], pictures: bool = True) -> bytes:
@@ -46,6 +46,7 @@ def _report(findings: Findings, pictures: bool) -> bytes:
     drawn = charts.overlaid([findings]) | {
         "details": charts.details(record),
         "chosen": record.ranked[0].number if record.ranked else None,
+        "delivered": model["trial"] if run and (model := run.model) and "role" in model else None,
         "confusion": mistakes.confusion(predictions)._asdict() if predictions else None,
         "components": block_components(record),
         "correlations": sections.correlation_matrix(findings),
@@ -58,6 +59,7 @@ def _report(findings: Findings, pictures: bool) -> bytes:
         run=run,
         data=facts["data"],
         model=facts["model"],
+        exportable={trial.number for trial in record.front} & {trial.number for trial in run.front} if run else set(),
         pictures=(facts["mistakes"] or []) if pictures else [],
         withheld=bool(facts["mistakes"]) and not pictures,
         pairs=mistakes.confused_pairs(predictions),

@@ -1,13 +1,15 @@
 """The analyses, cut to what the page's sections show."""
 
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from archfront.report import contrasts, influence
+from archfront.report import contrasts, formats, influence
 from archfront.report.features import Feature
 from archfront.report.findings import Findings
 from archfront.report.records import Record
+from archfront.runs import remarks
 
 MAX_CORRELATED = 12
 MAX_OPTIONS = 9
@@ -22,6 +24,46 @@ class Panel(NamedTuple):
     boxes: list[tuple[contrasts.Box, contrasts.Box] | None]  # of a number: as it is, and as places from 0 to 100
     ends: tuple[float, float] = (0, 1)
     logarithmic: bool = False
+
+
+class Cell(NamedTuple):
+    text: str
+    is_best: bool = False
+
+
+def compared_columns(compared: Sequence[Findings]) -> dict[str, list[Cell]]:
+    """The deciding ones first. A column that no search has is left out."""
+
+    def column(
+        values: list[Any], write: Callable[[Any], str], best: Callable[[set[Any]], Any] | None = None
+    ) -> list[Cell]:
+        known = [value for value in values if value is not None]
+        mark = write(best({*known})) if best and len({*map(write, known)}) > 1 else None
+        return (
+            [Cell("unknown") if value is None else Cell(write(value), write(value) == mark) for value in values]
+            if known
+            else []
+        )
+
+    records = [each.record for each in compared]
+    models = [(record.run and record.run.model) or {} for record in records]
+    tests = [(model and remarks.headline(model)) or {} for model in models]
+    columns = {
+        "test accuracy": column([test.get("accuracy") for test in tests], formats.percent, max),
+        "95% interval": column(
+            [test.get("interval") for test in tests], lambda ends: " to ".join(map(formats.percent, ends))
+        ),
+        **{
+            name: column([m.get(name) for m in models], formats.WRITERS[name], min)
+            for name in ("latency", "size", "parameters")
+        },
+        "best accuracy": column([each.best_accuracy for each in compared], formats.percent, max),
+        "hypervolume": column([each.hypervolume for each in compared], formats.number, max),
+        "on the front": column([len(record.front) for record in records], "{:,}".format),
+        "trials": column([len(record.trials) for record in records], "{:,}".format),
+        "failed": column([len(record.failed) / (len(record.trials) or 1) for record in records], formats.percent),
+    }
+    return {name: cells for name, cells in columns.items() if cells}
 
 
 def phases(record: Record) -> dict[str, float]:

@@ -15,7 +15,7 @@ from archfront.runs.trial import Trial
 
 State = Literal["running", "complete", "failed", "interrupted"]
 
-MAX_BYTES, MAX_TRIALS, MAX_COLUMNS, MAX_OBJECTIVES = 2**26, 20_000, 250, len(MEASURES)
+MAX_BYTES, MAX_TRIALS, MAX_COLUMNS, MAX_OBJECTIVES = 2**26, 20_000, 250, 7
 LARGEST = 1e30  # a hypervolume multiplies the objectives
 # A few numbers with a word, such as 16, 32 and auto, are a choice. A rare word among many numbers is a slip.
 MAX_NUMBERED_OPTIONS, STRAY_SHARE = 8, 0.1

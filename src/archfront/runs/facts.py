@@ -68,6 +68,9 @@ class Facts:
     # Users get these as they are: `inspect --json`, `run.model`, and the report's thumbnails.
     data = Fact[dict[str, Any]](dict[str, Any])
     model = Fact[dict[str, Any]](dict[str, Any])
+    members = Fact[dict[str, dict[str, Any]]](
+        dict[str, dict[str, Any]]
+    )  # as `model`, by the number of each tested trial
     mistakes = Fact[list[dict[str, Any]]](list[dict[str, Any]])
 
     def __init__(self, database: Database) -> None:

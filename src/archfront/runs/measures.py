@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from archfront.errors import InputError
 
-MEASURES = ("error", "balanced_error", "loss", "time", "parameters", "macs", "latency")
+MEASURES = ("error", "balanced_error", "loss", "time", "parameters", "macs", "latency", "size")
 ERRORS = ("error", "balanced_error", "loss")
 CROSS_VALIDATED_LOSS = "cross_validated_loss"  # of a probe, on all the images that it has
+INT8_SIZE = "int8_size"  # under a limit on size: what a trial in floats is expected to take in 8 bits
 COUNT_UNITS = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "b": 1e9}
 UNITS: dict[str, Mapping[str, float]] = {
     "error": {"": 1, "%": 0.01},
@@ -22,6 +23,18 @@ UNITS: dict[str, Mapping[str, float]] = {
     "parameters": COUNT_UNITS,
     "macs": COUNT_UNITS,
     "latency": {"": 1, "ms": 1, "s": 1e3, "us": 1e-3},
+    "size": {
+        "": 1,
+        "b": 1,
+        "k": 1e3,
+        "kb": 1e3,
+        "m": 1e6,
+        "mb": 1e6,
+        "gb": 1e9,
+        "kib": 2**10,
+        "mib": 2**20,
+        "gib": 2**30,
+    },
 }
 LIMIT = re.compile(r"\s*(\w+)\s*(?:<=|<|≤)\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([a-z%]*)\s*")
 
@@ -45,7 +58,7 @@ def parse_limit(text: str) -> Limit:
         measure = measure_named(match[1], "limit")
         if 0 < (most := float(match[2]) * UNITS[measure].get(match[3], 0)) < math.inf:
             return Limit(measure, most)
-    raise InputError(f"cannot read the limit {text!r}: write it as 'parameters<=200k', 'macs<=20M' or 'latency<=2ms'")
+    raise InputError(f"cannot read the limit {text!r}: write it as 'size<=300kB', 'parameters<=200k' or 'latency<=2ms'")
 
 
 def class_errors(guesses: NDArray[np.intp], targets: NDArray[np.intp]) -> NDArray[np.float64]:

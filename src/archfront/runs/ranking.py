@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from archfront.optimize.fronts import front_rows
-from archfront.runs.measures import CROSS_VALIDATED_LOSS, ERRORS, Limit
+from archfront.runs.measures import CROSS_VALIDATED_LOSS, ERRORS, INT8_SIZE, Limit
 from archfront.runs.trial import BOTH_FLIPS, Trial, Verdict
 from archfront.runs.validation import z_score
 from archfront.training.recipe import FLIP_AXES
@@ -17,6 +17,9 @@ CLEAR_Z = 1.5  # from here on, two errors are told apart
 # The best of dozens of short trials is partly luck, so it needs this z-score over a long one, given this noise.
 LUCKY_Z, LUCKY_LOSS = 0.8, 0.02
 KEPT_BEST = 10
+SPACING = 1.5  # a member of the front is so many times cheaper than a more accurate one
+USEFUL = 2 / 3  # of the highest accuracy: a member with less is no use at any cost
+LEADING_KINDS = "probe", "scratch", "fine_tune"
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Ranking:
     quality: str  # the measure that says how good a trial is, rather than what it costs
     limits: Sequence[Limit] = ()
     maximised: frozenset[str] = frozenset()
+    may_quantise: bool = False  # a trial then meets a limit on size if it would in 8 bits
 
     @cached_property
     def complete(self) -> list[Trial]:
@@ -35,8 +39,9 @@ class Ranking:
     def ranked(self) -> list[Trial]:
         """The best trial, then the other complete ones by rising error, those that are allowed first."""
 
-        def standing(trial: Trial) -> tuple[bool, bool]:
-            return bool(self.vetoed_flips(trial.config)), not self.allows(trial)
+        def standing(trial: Trial) -> tuple[bool, ...]:
+            is_needless = trial.role == "int8" and all(limit.measure != "size" for limit in self.limits)
+            return bool(self.vetoed_flips(trial.config)), not self.allows(trial), is_needless
 
         def rank(trial: Trial) -> tuple[object, ...]:
             return standing(trial), self.cost(trial, self.quality), fmean(trial.losses), not trial.sees_validation
@@ -53,29 +58,50 @@ class Ranking:
 
     @cached_property
     def front(self) -> list[Trial]:
-        """The allowed trials that no other beats in every objective, and the best if its loss has put it first."""
+        """The best trial, and the allowed ones that no other beats in every objective."""
         allowed = [trial for trial in self.complete if self.allows(trial) and trial.role != "unvalidated"]
-        members = {trial.number for trial in self._undominated(allowed)}
-        members |= {best.number for best in self.ranked[:1] if best.fold_losses and self.allows(best)}
+        best = [best for best in self.ranked[:1] if best.fold_losses and self.allows(best)]
+        if "time" not in self.objectives and any(trial.stage != "explore" and not trial.is_short for trial in allowed):
+            allowed = self._spaced(best)
+        members = {trial.number for trial in (*best, *self._undominated(allowed))}
         # A refit takes its parent's place.
         front = [t for t in self.distinct if t.number in members or (t.role == "refit" and t.parents[0] in members)]
         return sorted(front, key=lambda trial: ([self.cost(trial, name) for name in self.objectives], trial.number))
+
+    def _spaced(self, best: list[Trial]) -> list[Trial]:
+        """Fully trained, each the best of those that are clearly cheaper or smaller. 8 bits stand for floats."""
+        quantised = {trial.parents[0] for trial in self.complete if trial.role == "int8"}
+        rest = [t for t in self.distinct if self.allows(t) and not t.is_short and t.number not in quantised]
+        rest.sort(key=lambda trial: self.cost(trial, self.quality))
+        rest = [t for t in rest if 1 - t.values[self.quality] >= USEFUL * (1 - rest[0].values[self.quality])]
+        members, costs = [*best], [name for name in self.objectives if name not in ERRORS]
+        costs += ["size"] * (bool(costs) and all("size" in trial.values for trial in (*best, *rest)))
+
+        def is_cheaper(trial: Trial, than: Trial) -> bool:
+            return any(SPACING * trial.values[name] < than.values[name] for name in costs)
+
+        while rest := [trial for trial in rest if all(is_cheaper(trial, member) for member in members)]:
+            members.append(self._surest(rest))
+        return members
 
     @cached_property
     def worth_keeping(self) -> set[int]:
         """The trials whose weights stay. More training goes on from a refit's parent, which can still be validated."""
         never_compared = (trial for trial in self.complete if trial.role == "unvalidated")
+        lone = (trial for trial in self.complete if trial.stage != "explore" and not trial.is_short)
         by_flips = defaultdict(list)  # a veto may come later, and leave the front to the others
         for trial in filter(self._is_within_limits, (t for t in self.complete if t.role != "unvalidated")):
             by_flips[tuple(map(trial.config.get, FLIP_AXES))].append(trial)
         fronts = (trial for alike in by_flips.values() for trial in self._undominated(alike))
-        kept = [*self.front, *fronts, *self.ranked[:1], *self.distinct[:KEPT_BEST], *never_compared, *self.leaders]
-        return {number for trial in kept for number in (trial.number, *trial.parents[: trial.role == "refit"])}
+        kept = [*self.front, *fronts, *self.ranked[:1], *self.distinct[:KEPT_BEST], *never_compared, *lone]
+        return {
+            number for trial in kept for number in (trial.number, *trial.parents[: trial.role in ("refit", "int8")])
+        }
 
     @cached_property
     def leaders(self) -> list[Trial]:
         """The best lone trial of each kind. Probes are told apart by their loss on all images, which is the surer."""
-        lone = [t for t in self.distinct if t.stage != "explore" and t.kind != "combine" and self.allows(t)]
+        lone = [t for t in self.distinct if t.stage != "explore" and t.kind in LEADING_KINDS and self.allows(t)]
         lone = [trial for trial in lone if trial.role != "screening"]  # whose loss is on a part of the images
         lone.sort(key=lambda trial: trial.values.get(CROSS_VALIDATED_LOSS, fmean(trial.losses)))
         return list({trial.kind: trial for trial in reversed(lone)}.values())
@@ -101,7 +127,10 @@ class Ranking:
 
     def _is_within_limits(self, trial: Trial) -> bool:
         unknown = ERRORS if trial.role == "unvalidated" else ()  # it has only its short parent's
-        return all(trial.values[measure] <= most for measure, most in self.limits if measure not in unknown)
+        values = trial.values
+        if self.may_quantise and INT8_SIZE in values:
+            values = values | {"size": min(values["size"], values[INT8_SIZE])}
+        return all(values[measure] <= most for measure, most in self.limits if measure not in unknown)
 
     def _undominated(self, trials: Sequence[Trial]) -> list[Trial]:
         return [trials[row] for row in front_rows([[self.cost(t, name) for name in self.objectives] for t in trials])]
@@ -112,6 +141,10 @@ class Ranking:
         if unvalidated := [trial for trial in ordered if trial.role == "unvalidated"]:  # only its time speaks for it
             least = max(trial.values["time"] for trial in unvalidated) / 2
             ordered = [trial for trial in ordered if trial.stage != "explore" and trial.values["time"] >= least]
+        return self._surest(ordered)
+
+    def _surest(self, ordered: list[Trial]) -> Trial:
+        """Of trials by rising error."""
         lowest = ordered[0]
         rivals = [
             trial

@@ -6,14 +6,20 @@ They are made from a run's facts `data` and `model`. Those of format 1 lack some
 from collections.abc import Sequence
 from typing import Any
 
+from archfront.networks.pretrained import probed
+from archfront.runs.trial import Trial
+
 Facts = dict[str, Any]
 NAMED = 5
+PREFIXES = {1e9: "G", 1e6: "M", 1e3: "k"}
 ORIGINS = {
     **dict.fromkeys(["scaled", "unvalidated"], "scaled up from trial"),
     "continued": "trained on from trial",
     "refit": "with the validation images, trained on from trial",
     "combined": "the weighted sum of the trials",
     "head": "a head on the features of the trials",
+    "student": "a student of trial",
+    "int8": "in 8 bits, from trial",
     "requested": "the average of the trials",
 }
 WAY_OUT = (
@@ -30,6 +36,37 @@ def origin(model: Facts) -> str:
     return f"trial {model['trial']}" + (
         f" ({ORIGINS[model['role']]} {parents})" if parents and model["role"] in ORIGINS else ""
     )
+
+
+def in_words(trial: Trial) -> str:
+    words = _design(trial.config)
+    if parameters := trial.values.get("parameters"):
+        words += f", {scaled(parameters)} parameters"
+    return words + " in 8 bits" * (trial.role == "int8")
+
+
+def _design(config: Facts) -> str:
+    if "members" in config:
+        return (
+            " + ".join(map(_design, config["members"]))
+            if config["join"] == "add"
+            else f"an average of {len(config['members'])} models"
+        )
+    if "backbone" in config:
+        return f"fine-tuned {_untagged(config['backbone'])} at {config['side']} px"
+    if frozen := [f"{_untagged(name)} at {size} px" for name, (size, _, _) in probed(config).items()]:
+        return f"frozen {_listed(frozen, None)}"
+    return "from scratch" + (f" at {size} px" if (size := config.get("image_size")) else "")
+
+
+def _untagged(backbone: str) -> str:
+    return backbone.partition(".")[0]
+
+
+def scaled(value: float, unit: str = "") -> str:
+    """As 217k, or with a unit as 217 kB."""
+    size, prefix = next(((size, prefix) for size, prefix in PREFIXES.items() if value >= 0.9995 * size), (1, ""))
+    return f"{value / size:.3g}{' ' * bool(unit)}{prefix}{unit}"
 
 
 def on_backbones(model: Facts) -> list[str]:

@@ -1,5 +1,6 @@
 """A run folder: its database, the trials worth keeping, and the model that it delivers."""
 
+import io
 import math
 import os
 import shutil
@@ -16,7 +17,8 @@ from numpy.typing import NDArray
 
 from archfront.data.manifest import Manifest
 from archfront.errors import InputError
-from archfront.model.saved import DESCRIPTION
+from archfront.files import write_whole
+from archfront.model.saved import DESCRIPTION, trial_folder
 from archfront.optimize import Real
 from archfront.runs import format_1
 from archfront.runs.database import Database
@@ -28,7 +30,7 @@ from archfront.runs.spec import SearchSpec, Setup, parameter_facts
 from archfront.runs.trial import Trial
 
 QUIET_SECONDS = 15  # after which a writer on another machine counts as gone
-VALIDATION_FILE, ONNX_FILE = "validation.npy", "model.onnx"
+TRAINING_FILE, VALIDATION_FILE, TEST_FILE = "training.npy", "validation.npy", "test.npy"  # of a trial's probabilities
 
 
 class Run:
@@ -109,6 +111,12 @@ class Run:
         return self.facts.model
 
     @property
+    def members(self) -> dict[int, dict[str, Any]]:
+        """The same facts for each trial of the front that has been tested, by its number."""
+        tested = self.facts.members or {}
+        return {trial.number: tested[str(trial.number)] for trial in self.front if str(trial.number) in tested}
+
+    @property
     def manifest(self) -> Manifest | None:
         """Of the data, once that has been read."""
         return self.facts.manifest or (Manifest.from_summary(summary) if (summary := self.facts.data) else None)
@@ -143,16 +151,22 @@ class Run:
         return self.path / "backbones"
 
     def trial_folder(self, number: int) -> Path:
-        return self.path / "trials" / str(number)
+        return trial_folder(self.path, number)
 
     def has_weights(self, trial: Trial) -> bool:
         return (self.trial_folder(trial.number) / DESCRIPTION).exists()
 
     def validation_outputs(self, trial: Trial) -> NDArray[np.float32]:
         """A refit has seen the validation images, so its parent's stand in."""
-        path = self.trial_folder(trial.parents[0] if trial.sees_validation else trial.number) / VALIDATION_FILE
+        return self.outputs(trial.parents[0] if trial.sees_validation else trial.number, VALIDATION_FILE)
+
+    def keep_outputs(self, number: int, name: str, probabilities: NDArray[Any]) -> None:
+        np.save(content := io.BytesIO(), probabilities)
+        write_whole(self.trial_folder(number) / name, content.getvalue())
+
+    def outputs(self, number: int, name: str) -> NDArray[Any]:
         try:
-            return np.load(path, allow_pickle=False)
+            return np.load(self.trial_folder(number) / name, allow_pickle=False)
         except (OSError, ValueError, EOFError) as error:
             raise InputError(f"the run {self.path} is damaged ({error}): restore it from a copy") from None
 

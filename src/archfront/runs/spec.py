@@ -116,6 +116,7 @@ class SearchSpec:
     checkpoint_seconds: float | None = None  # by default it follows a training's length
     backbones: list[str] | None = field(default_factory=list)  # names or folders; None for the built-in ones
     from_trial: bool = False  # the network to train comes from a run, not from a file
+    pictures: bool = True  # in the report
     model_on_top: bool = False  # the run's folder is itself the model's folder
 
     @property

@@ -1,17 +1,20 @@
 """Trials as text for a terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
+from archfront.runs import remarks
 from archfront.runs.trial import Trial
 
-FORMATS = {
-    "error": "{:.2%}",
-    "balanced_error": "{:.2%}",
-    "loss": "{:.4f}",
-    "time": "{:.1f} s",
-    "parameters": "{:,}",
-    "macs": "{:,}",
-    "latency": "{:.3g} ms",
+FORMATS: dict[str, Callable[[float], str]] = {
+    "error": "{:.2%}".format,
+    "balanced_error": "{:.2%}".format,
+    "loss": "{:.4f}".format,
+    "time": "{:.1f} s".format,
+    "parameters": "{:,}".format,
+    "macs": "{:,}".format,
+    "latency": "{:.3g} ms".format,
+    "size": partial(remarks.scaled, unit="B"),
 }
 
 
@@ -36,13 +39,10 @@ def trial_table(trials: Sequence[Trial], objectives: Sequence[str], notes: Seque
     names = list(dict.fromkeys([*objectives, *([] if "balanced_error" in objectives else ["error"]), "parameters"]))
     rows = [["trial", *names, "epochs", ""]]
     for trial, note in zip(trials, notes or [""] * len(trials), strict=True):
-        values = [FORMATS[name].format(trial.values[name]) if trial.values else "" for name in names]
+        values = [FORMATS[name](trial.values[name]) if trial.values else "" for name in names]
         rows.append([str(trial.number), *values, f"{trial.epochs:.3g}" if trial.epochs else "", note])
     return table(rows, ragged=True)
 
 
-def trial_line(trial: Trial, objectives: Sequence[str]) -> str:
-    if trial.state != "complete":
-        return f"trial {trial.number} {trial.state}: {trial.reason}"
-    values = ", ".join(f"{name} {FORMATS[name].format(trial.values[name])}" for name in objectives)
-    return f"trial {trial.number}: {values}"
+def front_table(front: Sequence[Trial], objectives: Sequence[str]) -> str:
+    return trial_table(front, objectives, [*map(remarks.in_words, front)])

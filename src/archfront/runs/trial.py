@@ -55,6 +55,11 @@ class Trial:
         return self.role in ("refit", "unvalidated")
 
     @property
+    def is_short(self) -> bool:
+        """Whether it ran only to be compared, and stopped long before it had learned what it can."""
+        return self.role == "screening" or (self.stage == "explore" and "seconds" in self.config)
+
+    @property
     def losses(self) -> list[float]:
         """A trial of run format 1, or from a table, has no folds."""
         return self.fold_losses or [self.values.get("cross_entropy", 0)]

@@ -1,5 +1,6 @@
 """What schedulers and candidates decide on, beside the trials. They only read it."""
 
+import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ from archfront.networks.layers import Shape
 from archfront.optimize import Config, Space
 from archfront.optimize.repair import repaired
 from archfront.runs.measures import Limit, quality_measure
-from archfront.runs.ranking import Ranking
+from archfront.runs.ranking import LEADING_KINDS, Ranking
 from archfront.runs.spec import SearchSpec, Setup
 from archfront.runs.trial import Trial
 from archfront.searching.candidates.baseline import FIRST_SIZE, baseline_config, widths
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     from archfront.searching.staging import Workspace
 
 MIN_REFIT_SHARE = 0.1
+MIN_QUANTISING_TRIALS = 5  # with fewer, none can be spared for it
+METADATA_BYTES = 1400  # of an ONNX file, beside the classes
 PRETRAINED_HANDICAP = 1.1  # on the loss: the first probe is the cheapest, and has the most to gain
 
 
@@ -52,7 +55,9 @@ class Context:
         data, pool = workspace.dataset, workspace.pool
         limits = [Limit(name, most / pool.scale if name == "time" else most) for name, most in spec.limits]
         memory = min((worker.seat.memory for worker in pool.workers), default=pool.seat.memory)
-        constraints = Constraints(limits, memory, pool.strongest.lone_memory, workspace.latency)
+        may_quantise = setup.preset.epochs is None and (spec.trials or math.inf) >= MIN_QUANTISING_TRIALS
+        files = METADATA_BYTES + len(json.dumps([data.classes, data.format.band_levels])), may_quantise
+        constraints = Constraints(limits, memory, pool.strongest.lone_memory, workspace.latency, *files)
         share, workers = len(data.splits["validation"]) / len(data.known), max(len(pool.workers), 1)
         machine = workers, workspace.costs, constraints
         context = cls(spec, setup, data.format.shape, len(data.classes), share, *machine, len(data.known), backbones)
@@ -66,12 +71,15 @@ class Context:
             self.costs.steps.observe(graph, recipe.batch_size, trial.step_seconds / self.costs.pool.scale)
 
     def ranking(self, trials: Sequence[Trial]) -> Ranking:
-        return Ranking(trials, self.setup.objectives, quality_measure(self.setup.objectives), self.spec.limits)
+        objectives, limits = self.setup.objectives, self.spec.limits
+        return Ranking(
+            trials, objectives, quality_measure(objectives), limits, may_quantise=self.constraints.may_quantise
+        )
 
     def favours_pretrained(self, trials: Sequence[Trial]) -> bool:
         """Whether pretrained networks are to get the time, rather than those from scratch."""
         losses = {True: math.inf, False: math.inf}
-        for trial in (trial for trial in trials if trial.state == "complete"):
+        for trial in (trial for trial in trials if trial.state == "complete" and trial.kind in LEADING_KINDS):
             losses[trial.kind != "scratch"] = min(losses[trial.kind != "scratch"], fmean(trial.losses))
         return bool(self.backbones) and (not trials or losses[True] < PRETRAINED_HANDICAP * losses[False])
 
@@ -136,5 +144,7 @@ class Context:
         graph, latency = design.graph, constraints.latency(design.graph)
         raise InputError(
             f"no network of {preset.name} meets {' and '.join(map(str, self.spec.limits))}: the closest has "
-            f"{graph.parameters:,} parameters, {graph.macs:,} macs and a latency of {latency:.3g} ms. Raise the limit"
+            f"{graph.parameters:,} parameters, {graph.macs:,} macs, "
+            f"{constraints.size(graph, constraints.may_quantise):,} bytes and a latency of {latency:.3g} ms. "
+            "Raise the limit"
         )

@@ -1,34 +1,26 @@
-"""The end of a run: test its best trial once, and write that as the run's model, with its ONNX file and the report."""
+"""The end of a run: export and test each member of the front, and write the best as the run's model."""
 
 import shutil
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from archfront.data.pictures import Pixels
 from archfront.data.scratch import scratch_folder
 from archfront.errors import InputError, SearchError
-from archfront.model.saved import DESCRIPTION, SavedModel
+from archfront.files import write_whole
+from archfront.model.saved import DESCRIPTION, ONNX_FILE, SavedModel, file_digest
 from archfront.progress import Observer
-from archfront.runs.run import ONNX_FILE, Run
+from archfront.runs.run import TEST_FILE, Run
 from archfront.runs.trial import Trial
+from archfront.searching import shipping
 from archfront.searching.staging import Workspace
 from archfront.searching.testing import tested
-from archfront.workers.jobs import Deliver, Delivered, JobFailed, Watch
-from archfront.workers.pool import Resources, WorkerPool, opened_pool
-
-DELIVERING = Watch(silence=1800)  # a large backbone takes minutes for a few hundred images
+from archfront.workers.jobs import JobFailed, Score
+from archfront.workers.pool import Resources, opened_pool
 
 
-def best_trial(run: Run, observer: Observer) -> Trial:
+def best_trial(run: Run) -> Trial:
     ranking = run.ranking()
     if best := next(filter(run.has_weights, ranking.ranked), None):
-        if not ranking.allows(best):
-            observer.remark("No trial met the limits, so the model is the one with the lowest error.")
         return best
     if ranking.ranked:
         raise SearchError(f"{run.path / 'trials'} has no weights any more: restore it from a copy, or add --budget")
@@ -39,37 +31,84 @@ def best_trial(run: Run, observer: Observer) -> Trial:
     raise SearchError(f"{failed}: {reason}. `archfront show {run.path}` lists the trials")
 
 
-def deliver(run: Run, trial: Trial, workspace: Workspace) -> None:
+def deliver(run: Run, workspace: Workspace) -> None:
     """An earlier model stays until the very end."""
-    if (earlier := run.model) and earlier["trial"] == trial.number and _has_files(run):
-        workspace.observer.remark(f"The model stays trial {trial.number}, which is still the best.")
-        return
-    workspace.observer.phase("Testing and exporting the model")
-    model, pool = SavedModel.load(run.trial_folder(trial.number)), workspace.pool
+    best = best_trial(run)
     if not (run.model_folder / DESCRIPTION).exists():  # usable even if the test or the export should fail
-        model.save(run.model_folder)
-    workspace.stage_test()
-    model, test = _exported(run, model, pool, workspace.scratch, workspace.dataset.images[workspace.scored[:16]])
-    assert test is not None
-    scores, facts = tested(workspace.dataset, test)
-    model = described(model, trial, scores)
+        SavedModel.load(run.trial_folder(best.number)).save(run.model_folder)
+    files: dict[int, tuple[SavedModel, bytes]] = {}
+    # Measured costs may change the front. It is settled before any test image is looked at.
+    while pending := [trial for trial in _unshipped(run) if trial.number not in files]:
+        workspace.observer.phase("Testing and exporting the front")
+        for trial in pending:
+            files[trial.number] = _exported(run, trial, workspace)
+    if files := {trial.number: files[trial.number] for trial in _unshipped(run)}:
+        _test(run, {number: model for number, (model, _) in files.items()}, workspace)
+    for number, (model, content) in files.items():
+        model = replace(model, about=model.about | tested(workspace.dataset, run.outputs(number, TEST_FILE))[0])
+        (model := shipping.written(model, content, run.trial_folder(number))).save(run.trial_folder(number))
+        run.facts.update(members=(run.facts.members or {}) | {str(number): model.about})
+
+    if not run.ranking().allows(best := best_trial(run)):
+        workspace.observer.remark("No trial met the limits, so the model is the one with the lowest error.")
+    if _is_delivered(run, best):
+        workspace.observer.remark(f"The model stays trial {best.number}, which is still the best.")
+        return
+    model = SavedModel.load(folder := run.trial_folder(best.number))
+    write_whole(run.path / ONNX_FILE, (folder / ONNX_FILE).read_bytes())  # no link: this one is the user's to change
     model.save(run.model_folder)
-    run.facts.update(model=model.about, **facts)
+    run.facts.update(model=model.about, **tested(workspace.dataset, run.outputs(best.number, TEST_FILE))[1])
 
 
-def described(model: SavedModel, trial: Trial, scores: dict[str, Any]) -> SavedModel:
-    graph = model.graph
-    origin = {"trial": trial.number, "kind": trial.kind, "role": trial.role, "parents": trial.parents}
-    origin |= {"retrained": trial.stage != "explore", "backbones": graph.licences}
-    costs = {"parameters": graph.parameters, "macs": graph.macs, "mirrored": graph.mirrored}
-    length = {"epochs": trial.epochs, "seconds": trial.values["time"], "input": list(graph.image)}
-    return replace(model, about=model.about | origin | costs | length | scores)
+def _unshipped(run: Run) -> list[Trial]:
+    best, known = best_trial(run), run.facts.members or {}
+    members = {trial.number: trial for trial in (best, *run.front) if run.has_weights(trial)}
+    if _is_delivered(run, best) and str(best.number) not in known:  # it is of run format 1, and was tested then
+        del members[best.number]
+
+    def is_shipped(number: int) -> bool:
+        if str(number) not in known or not (run.trial_folder(number) / TEST_FILE).exists():
+            return False
+        path = run.trial_folder(number) / ONNX_FILE
+        return path.exists() and file_digest(path) == known[str(number)]["onnx_sha256"]
+
+    return [trial for number, trial in members.items() if not is_shipped(number)]
+
+
+def _is_delivered(run: Run, trial: Trial) -> bool:
+    return (run.model or {}).get("trial") == trial.number and _has_files(run)
+
+
+def _exported(run: Run, trial: Trial, workspace: Workspace) -> tuple[SavedModel, bytes]:
+    """The trial's size becomes that of its file, and so does its latency unless that was measured already."""
+    model = shipping.described(SavedModel.load(run.trial_folder(trial.number)), trial)
+    model.link_backbones(workspace.scratch)
+    content, latency = shipping.exported(model, workspace.pool, workspace.checked_images)
+    is_limited = any(limit.measure == "latency" for limit in run.spec.limits)
+    if is_limited or model.int8 or not model.graph.backbones:
+        latency = trial.values.get("latency", latency)
+    costs = {"latency": latency, "size": shipping.file_size(model, content)}
+    run.database.set_trial(replace(trial, values=trial.values | costs))
+    return replace(model, about=model.about | costs), content
+
+
+def _test(run: Run, models: dict[int, SavedModel], workspace: Workspace) -> None:
+    """Each trial is tested once, and its folder keeps the probabilities."""
+    if not (untested := [number for number in models if not (run.trial_folder(number) / TEST_FILE).exists()]):
+        return
+    workspace.stage_test()
+    try:
+        results = workspace.pool.alone(Score([models[number] for number in untested]), shipping.DELIVERING)
+    except JobFailed as failure:
+        raise SearchError(f"testing the models failed: {failure}") from None
+    for number, probabilities in zip(untested, results, strict=True):
+        run.keep_outputs(number, TEST_FILE, probabilities)
 
 
 def finish(run: Run) -> None:
     from archfront.report.page import REPORT_FILE, write_report  # slow to import, so not before the run exists
 
-    write_report(run, run.path / REPORT_FILE)
+    write_report(run, run.path / REPORT_FILE, run.spec.pictures)
     run.facts.update(finished=True)
     for folder in (run.checkpoint_folder, run.backbone_folder):
         shutil.rmtree(folder, ignore_errors=True)
@@ -99,10 +138,11 @@ def restore(run: Run, observer: Observer) -> bool:
     observer.phase("Writing the model's files")
     with scratch_folder() as scratch, opened_pool(Resources("cpu", workers=1), scratch, observer.remark) as pool:
         pool.settle(lambda worker: 1, {})
-        model = _exported(run, SavedModel.load(folder), pool, scratch)[0]
-    facts = {name: model.about[name] for name in ("latency", "size")} | facts
-    replace(model, about=facts).save(run.model_folder)
-    run.facts.update(model=facts)
+        (model := SavedModel.load(folder)).link_backbones(scratch)
+        content, latency = shipping.exported(model, pool)
+    model = shipping.written(replace(model, about={"latency": latency} | facts), content, run.path)
+    model.save(run.model_folder)
+    run.facts.update(model=model.about)
     finish(run)
     return True
 
@@ -121,21 +161,3 @@ def _has_files(run: Run) -> bool:
     except onnx.checker.ValidationError:
         return False
     return True
-
-
-def _exported(
-    run: Run, model: SavedModel, pool: WorkerPool, scratch: Path, images: Pixels | None = None
-) -> tuple[SavedModel, NDArray[np.float32] | None]:
-    """Writes the ONNX file, and gives the model with its size and latency. With `images` to check on, it also tests."""
-    from archfront.model import export  # onnxruntime takes a while to import
-
-    model.link_backbones(scratch)
-    checked, path = export.checked_images(model.graph, images), run.path / ONNX_FILE
-    try:
-        done: Delivered = pool.alone(Deliver(model, checked, test=images is not None), DELIVERING)
-    except JobFailed as failure:
-        raise SearchError(f"testing and exporting the model failed: {failure}") from None
-    export.export_onnx(model, path, lambda _: done.checked, checked, done.exported)
-    timer = export.onnx_timer(path.read_bytes(), checked[:1])
-    with pool.paused():
-        return replace(model, about=model.about | {"latency": timer(), "size": path.stat().st_size}), done.test

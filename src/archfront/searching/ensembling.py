@@ -11,19 +11,18 @@ from numpy.typing import NDArray
 from archfront.errors import InputError
 from archfront.files import link_whole
 from archfront.model.ensemble import combined, greedy_selection
-from archfront.model.saved import SavedModel
+from archfront.model.saved import SavedModel, trial_folder
 from archfront.networks.graph import Graph
 from archfront.networks.layers import Vote
 from archfront.progress import Observer
 from archfront.runs import format_1
 from archfront.runs.folders import claimed
 from archfront.runs.measures import quality_measure, validation_measures
-from archfront.runs.run import Run
+from archfront.runs.run import VALIDATION_FILE, Run
 from archfront.runs.spec import Plan
 from archfront.runs.trial import Trial
-from archfront.searching import delivery
+from archfront.searching import delivery, shipping
 from archfront.searching.pipeline import carry_out
-from archfront.searching.results import keep
 from archfront.workers.pool import Resources
 
 
@@ -33,7 +32,11 @@ def make_ensemble(source: Run, top: int, greedy: bool, out: Path | None, observe
         raise InputError(f"--top must be above zero, not {top}")
     trials = [trial if trial.ended else replace(trial, state="interrupted") for trial in source.trials]
     ranking, validation = source.ranking(trials), source.facts.validation or format_1.validation_of(source.database)
-    usable = (trial for trial in ranking.distinct if trial.kind != "combine" and not ranking.vetoed_flips(trial.config))
+    usable = (
+        trial
+        for trial in ranking.distinct
+        if trial.kind not in ("combine", "quantise") and not ranking.vetoed_flips(trial.config)
+    )
     members = [*filter(source.has_weights, usable)]
     probes = [trial for trial in members if trial.kind == "probe"]  # each would bring its own copy of the backbones
     members = [trial for trial in members if trial not in probes[1:]][:top]
@@ -50,7 +53,7 @@ def make_ensemble(source: Run, top: int, greedy: bool, out: Path | None, observe
     models = [SavedModel.load(source.trial_folder(trial.number)) for trial in members]
     graph = Graph.joined([model.graph for model in models], Vote())[0]
     scores = validation.scores(average, quality == "balanced_error")
-    scores["values"] |= {"parameters": graph.parameters, "macs": graph.macs}
+    scores["values"] |= {"parameters": graph.parameters, "macs": graph.macs, "size": graph.file_bytes()}
     for name in {"time", "latency"}.intersection(*(trial.values for trial in members)):
         scores["values"][name] = sum(trial.values[name] for trial in members)
     config = {"members": [trial.config for trial in members], "join": "vote"}
@@ -63,18 +66,19 @@ def make_ensemble(source: Run, top: int, greedy: bool, out: Path | None, observe
 
     spec = replace(source.spec, limits=[], budget=math.inf, trials=None, device="auto", workers=None, model_on_top=True)
     facts: dict[str, Any] = {"setup": source.setup, "data": source.facts.data, "manifest": source.manifest}
-    facts |= {"steps": source.facts.steps, "validation": validation}
+    facts |= {"steps": source.facts.steps, "validation": validation, "members": source.facts.members}
     with claimed(out, "ensemble") as folder:
         for path in source.path.glob("trials/*/[!.]*"):
             link_whole(path, folder / path.relative_to(source.path))
         (model := combined(models, folder)).save(folder)
-        keep(folder / "trials" / str(trial.number), model, average)
+        model.save(trial_folder(folder, trial.number))
         run = Run.create(folder, [*trials, trial], spec=spec, plan=Plan(done=True), seconds=0, **facts)
+        run.keep_outputs(trial.number, VALIDATION_FILE, average)
         try:
             spec.check_reachable(source.path)
             carry_out(run, spec, Resources(workers=1), observer, resumed=True, undo=lambda: None)
         except InputError as error:
             observer.remark(f"The ensemble is not tested: {str(error).partition(': ')[0]}.")
-            run.facts.update(model=delivery.described(model, trial, {"test": None, "test_accuracy": None}).about)
+            run.facts.update(model=shipping.described(model, trial).about | {"test": None, "test_accuracy": None})
             delivery.restore(run, observer)
     return run

@@ -10,12 +10,12 @@ import numpy as np
 
 from archfront.errors import InputError, SearchError
 from archfront.files import write_whole
-from archfront.model.saved import DESCRIPTION, SavedModel
+from archfront.model.saved import DESCRIPTION, SavedModel, renumbered
 from archfront.networks.graph import Graph
-from archfront.runs.run import Run
+from archfront.runs.run import TRAINING_FILE, Run
 from archfront.runs.trial import Trial
 from archfront.searching.results import Results
-from archfront.training.outcome import Checkpoint, CurvePoint
+from archfront.training.outcome import Checkpoint, CurvePoint, Teacher
 from archfront.workers.jobs import Died, JobFailed, Train
 from archfront.workers.machine import ATTEMPTS
 
@@ -40,12 +40,14 @@ def train(trial: Trial, within: float, results: Results) -> None:
         results.failed(trial, f"the weights of trial {trial.parents[0]} are gone")
         return
     if callable(job := results.job(trial, within, 1)):
-        workspace.observer.phase("Combining")
-        trial = replace(trial, started=clock.elapsed, finished=clock.elapsed)
+        workspace.observer.phase(_title(trial, results.context.design(trial.config).graph))
+        trial = replace(trial, started=clock.elapsed)
         try:
-            results.completed(trial, job(run), 1)
-        except InputError as error:  # its parents' files are gone
-            results.failed(trial, str(error))
+            outcome = job(run, workspace)
+        except (InputError, SearchError) as error:  # its parents' files are gone, or it lost too much
+            results.failed(replace(trial, finished=clock.elapsed), str(error))
+        else:
+            results.completed(replace(trial, finished=clock.elapsed), outcome, 1)
         return
     design = job.design
     workspace.observer.phase(_title(trial, design.graph))
@@ -53,6 +55,7 @@ def train(trial: Trial, within: float, results: Results) -> None:
     wanted = max(length / CHECKPOINTS, WEIGHT_SECONDS * design.graph.parameters)
     period = spec.checkpoint_seconds or float(np.clip(wanted, *CHECKPOINT_SECONDS))
     last, curve = _start(trial, within, results), []
+    teacher = _teacher(run, trial, design.graph) if trial.role == "student" else None
 
     def note(content: Checkpoint | CurvePoint) -> None:
         nonlocal last
@@ -79,6 +82,7 @@ def train(trial: Trial, within: float, results: Results) -> None:
             assert not callable(job)
             if isinstance(job, Train):
                 job = replace(job, start=last, checkpoint_seconds=period, validate_curve=spec.command == "train")
+                job = replace(job, teacher=teacher)
             outcome = worker.submit(job, workspace.costs.watch(design, job.within), note).result()
             results.completed(replace(trial, finished=clock.elapsed), outcome, speed)
             break
@@ -97,12 +101,26 @@ def _title(trial: Trial, graph: Graph) -> str:
     size = f"{graph.parameters:,} parameters"
     if trial.role == "refit":
         return f"Training on the validation images too ({size})"
-    if trial.role == "head":
-        return "Searching heads"
+    if title := {"head": "Searching heads", "combined": "Combining", "int8": "Quantising"}.get(trial.role):
+        return title
     for number, layer in graph.backbones.items():
         height, width, _ = graph.shape(graph.nodes[number].inputs[0])
         return f"Training {'a head on ' * layer.frozen}{layer.name} at {height}x{width} ({size})"
     return f"Training from scratch ({size})"
+
+
+def _teacher(run: Run, trial: Trial, graph: Graph) -> Teacher:
+    """A student starts from what one parent has made of the same backbone, and learns what another predicts."""
+    teacher, trials = Teacher({}, None), run.trials
+    for parent in (trials[number] for number in trial.parents):
+        if (run.trial_folder(parent.number) / TRAINING_FILE).exists():
+            teacher = teacher._replace(probabilities=run.outputs(parent.number, TRAINING_FILE))
+        elif graph.backbones and parent.config.get("backbone") == trial.config["backbone"] and run.has_weights(parent):
+            model = SavedModel.load(run.trial_folder(parent.number))
+            moved = min(graph.backbones) - min(model.graph.backbones)
+            weights = renumbered(model.weights, range(moved, moved + len(model.graph.nodes)))
+            teacher = teacher._replace(weights=weights)
+    return teacher
 
 
 def _start(trial: Trial, within: float, results: Results) -> Checkpoint | None:

@@ -63,13 +63,13 @@ def _design_of(run: Run, number: int | None) -> dict[str, Any]:
     if number is not None and number not in range(len(trials)):
         raise InputError(f"{run.path} has no trial {number}: `archfront show {run.path}` lists them")
     trial = ranking.ranked[0] if number is None else trials[number]
-    while trial.kind == "combine":
+    while trial.kind in ("combine", "quantise"):
         trial = min((trials[parent] for parent in trial.parents), key=lambda member: member.kind == "probe")
     if trial.kind == "probe":  # there is nothing to train in it, so its largest backbone is fine-tuned
         backbones = run.setup.backbones
         name, (size, cut, _) = max(probed(trial.config).items(), key=lambda each: backbones[each[0]].stages[-1].work)
         return fine_tune_config(backbones[name], size, cut)
-    if trial.kind == "fine_tune":
+    if "backbone" in trial.config:
         config = trial.config
     else:
         config = run.setup.preset.fixed | (

@@ -46,10 +46,10 @@ def carry_out(
             raise
         if not scheduler.plan.done:
             TrialLoop(run, scheduler, workspace, journal).go()
-        best = delivery.best_trial(run, observer)
+        delivery.best_trial(run)  # a round that gave none is not done
         run.facts.update(plan=replace(scheduler.plan, done=True), steps=workspace.pool.steps)
         journal.enter("testing")
-        delivery.deliver(run, best, workspace)
+        delivery.deliver(run, workspace)
         journal.write()
         delivery.finish(run)
 

@@ -1,18 +1,16 @@
 """From a trial to its job, and from the job's outcome to the trial's row and weights."""
 
-import io
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from archfront.files import write_whole
 from archfront.model.saved import SavedModel
-from archfront.runs.measures import quality_measure
-from archfront.runs.run import VALIDATION_FILE, Run
+from archfront.runs.measures import INT8_SIZE, quality_measure
+from archfront.runs.run import TRAINING_FILE, VALIDATION_FILE, Run
 from archfront.runs.trial import Trial
+from archfront.searching import shipping
 from archfront.searching.candidates.candidate import Assembly
 from archfront.searching.candidates.mirrors import verdicts
 from archfront.searching.schedulers import Scheduler
@@ -56,7 +54,10 @@ class Results:
             "time": outcome.seconds * scale,
             "parameters": graph.parameters,
             "macs": graph.macs,
+            "size": context.constraints.size(graph),
         }
+        if context.constraints.may_quantise and not outcome.int8:
+            values[INT8_SIZE] = context.constraints.size(graph, int8=True)
         values |= outcome.values
         if context.needs_latency and "latency" not in outcome.values:
             values["latency"] = context.constraints.latency(graph, outcome.exported)
@@ -74,9 +75,16 @@ class Results:
         if trial.role in ("screening", "pass"):
             alone = trial.stage != "explore"
             context.costs.observe_pass(trial.number, graph, outcome.step_seconds * (1 if alone else speed), alone)
+        model = shipping.described(replace(self.model(trial, outcome), int8=outcome.int8), trial)
+        if model.int8:
+            trial = replace(trial, values=values | {"size": shipping.file_size(model, model.int8)})
         self.trials[trial.number] = trial
-        if trial.number in context.ranking(self.trials).worth_keeping:  # first, so that no row lacks its weights
-            keep(self.run.trial_folder(trial.number), self.model(trial, outcome), probabilities)
+        if trial.number in self._worth_keeping():  # first, so that no row lacks its weights
+            model.save(self.run.trial_folder(trial.number))
+            if probabilities is not None:  # those of a model that has seen the images do not count
+                self.run.keep_outputs(trial.number, VALIDATION_FILE, probabilities)
+            if outcome.training is not None and trial in context.ranking(self.trials).leaders:
+                self.run.keep_outputs(trial.number, TRAINING_FILE, outcome.training)
         return self._record(trial)
 
     def model(self, trial: Trial, state: Trained, **about: Any) -> SavedModel:
@@ -88,15 +96,12 @@ class Results:
     def _record(self, trial: Trial) -> Trial:
         self.run.database.set_trial(trial)
         self.trials[trial.number] = replace(trial, curve=[])
-        ranking = self.context.ranking(self.trials)
-        self.run.keep_weights_of(ranking.worth_keeping)
-        self.workspace.observer.tried(trial, sum(t.ended for t in self.trials), ranking.front, ranking.objectives)
+        self.run.keep_weights_of(self._worth_keeping())
+        self.workspace.observer.tried(trial, self.context.ranking(self.trials))
         return trial
 
-
-def keep(folder: Path, model: SavedModel, probabilities: NDArray[np.float32] | None) -> None:
-    """A model that has seen the validation images has no `probabilities` on them that count."""
-    model.save(folder)
-    if probabilities is not None:
-        np.save(content := io.BytesIO(), probabilities)
-        write_whole(folder / VALIDATION_FILE, content.getvalue())
+    def _worth_keeping(self) -> set[int]:
+        """Also what meets a limit on size as it is, since quantising may fail."""
+        ranking = self.context.ranking(self.trials)
+        as_they_are = replace(ranking, may_quantise=False).worth_keeping if ranking.may_quantise else set()
+        return ranking.worth_keeping | as_they_are

@@ -37,6 +37,7 @@ class Options:
     budget: Budget | None = None
     backbones: Sequence[str | os.PathLike[str]] = ()
     pretrained: bool = True
+    pictures: bool = True
 
 
 def spec_of(command: Command, request: Request, preset: Preset, file: PresetFile, options: Options) -> SearchSpec:
@@ -62,6 +63,7 @@ def spec_of(command: Command, request: Request, preset: Preset, file: PresetFile
         request.seed,
         may_balance=options.objectives is None,
         backbones=_backbones(options) if command == "search" else [],
+        pictures=options.pictures,
     )
 
 

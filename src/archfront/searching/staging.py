@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from archfront.data.dataset import Dataset, read_dataset
 from archfront.data.grouping.sketches import Sketches
+from archfront.data.pictures import Pixels
 from archfront.data.request import Request
 from archfront.data.scratch import scratch_folder
 from archfront.data.splits import Rows
@@ -36,6 +37,7 @@ from archfront.workers.pool import Resources, WorkerPool, opened_pool
 
 MAX_READING_SHARE = 0.7  # of the budget
 COPIED_BYTES = 2**25
+CHECKED_IMAGES = 16
 
 
 @dataclass
@@ -50,16 +52,20 @@ class Workspace:
 
     @cached_property
     def validation(self) -> Validation:
-        return Validation(
-            self.dataset.targets[self.scored].tolist(), self.dataset.relatives.groups[self.scored].tolist()
-        )
+        return validation_of(self.dataset, self.scored)
+
+    @property
+    def checked_images(self) -> Pixels:
+        """To try an export on."""
+        return self.dataset.images[self.scored[:CHECKED_IMAGES]]
 
     def latency(self, graph: Graph, backbones: Exported | None = None) -> float:
-        from archfront.model.export import latency_timer  # onnxruntime takes a while to import
+        from archfront.model import export, in_onnxruntime, onnx_graph  # slow to import
 
-        measure = latency_timer(graph, None, backbones)
+        session = in_onnxruntime.Session(onnx_graph.onnx_model(graph, None, backbones).SerializeToString())
+        images = export.checked_images(graph)
         with self.pool.paused():
-            return measure()
+            return session.latency(images)
 
     def model(self, graph: Graph, weights: Weights, **about: Any) -> SavedModel:
         return SavedModel(graph, weights, self.dataset.classes, self.dataset.format, self._seen, about, self._sketches)
@@ -87,8 +93,7 @@ def opened(
         observer.phase("Reading the data")
         progress = _ReadingWatch(clock, observer) if strict else observer.read
         dataset = read_dataset(request, scratch, progress, run.manifest)
-        validation = np.random.default_rng(request.seed).permutation(dataset.splits["validation"])
-        scored = validation[: max(2 * request.validation_images, 20 * len(dataset.classes))]
+        validation, scored = validation_rows(dataset, request)
         rows = np.concatenate([dataset.splits["train"], validation])
         np.save(scratch / TARGETS_FILE, dataset.targets[rows])
         # Where a class could not spare a whole group, its part in the validation split is left out by itself.
@@ -106,6 +111,16 @@ def opened(
         staged = Staged(len(dataset.splits["train"]), len(scored))
         costs = CostModel(models[pool.seat.kind], pool, staged, len(dataset.splits["test"]), dataset.images.size)
         yield Workspace(dataset, scored, pool, costs, clock, scratch, observer)
+
+
+def validation_of(dataset: Dataset, scored: Rows) -> Validation:
+    return Validation(dataset.targets[scored].tolist(), dataset.relatives.groups[scored].tolist())
+
+
+def validation_rows(dataset: Dataset, request: Request) -> tuple[Rows, Rows]:
+    """Shuffled, and the first of them, on which trials are scored."""
+    rows = np.random.default_rng(request.seed).permutation(dataset.splits["validation"])
+    return rows, rows[: max(2 * request.validation_images, 20 * len(dataset.classes))]
 
 
 class _ReadingWatch:

@@ -16,12 +16,13 @@ from archfront.training.devices import compute_type
 from archfront.training.initialization import Memo, initialize
 from archfront.training.network import Network
 from archfront.training.optimizers import Optimizers
-from archfront.training.outcome import Checkpoint, CurvePoint, Diverged, Outcome
+from archfront.training.outcome import Checkpoint, CurvePoint, Diverged, Outcome, Teacher
 from archfront.training.recipe import Recipe
 from archfront.training.replay import Replayed, Step, is_replayable
 from archfront.training.sampling import Sampler
 
 CURVE_POINTS = 20
+TEMPERATURE = 2  # of distillation
 HOPELESS_AFTER_EPOCHS = 3
 HOPELESS_AFTER_PROGRESS = 0.3
 
@@ -69,6 +70,7 @@ def train(
     clock: Callable[[], float] = time.monotonic,
     start: Checkpoint | None = None,
     validate_curve: bool = False,
+    teacher: Teacher | None = None,
 ) -> Outcome:
     """Train until the recipe's epochs or seconds are spent. The schedule follows whichever runs out first.
 
@@ -82,6 +84,12 @@ def train(
     dtype = compute_type(device)
     network = Network(graph, pretrained=not start).to(device)
     initialize(network, recipe.initialization, training.images, memo)
+    taught = None
+    if teacher:
+        own = network.weights()
+        network.load_weights(own | {n: a for n, a in teacher.weights.items() if n in own and a.shape == own[n].shape})
+        if teacher.probabilities is not None and recipe.distillation:
+            taught = F.normalize(torch.from_numpy(teacher.probabilities).to(device).float() ** (1 / TEMPERATURE), p=1)
     optimizers = Optimizers(network, recipe)
     if start:
         network.load_weights(start.weights)
@@ -105,6 +113,9 @@ def train(
         with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
             logits = network(inputs)
         loss = F.cross_entropy(logits.float(), training.targets[rows], label_smoothing=recipe.label_smoothing)
+        if taught is not None:
+            softened = TEMPERATURE * F.cross_entropy(logits.float() / TEMPERATURE, taught[rows])
+            loss = torch.lerp(loss, softened, recipe.distillation)
         loss.backward()
         sampler.note(rows, logits)
         optimizers.step()

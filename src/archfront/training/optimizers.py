@@ -109,7 +109,16 @@ class Optimizers:
             if filters := [weight for weight in weights if weight.ndim == 4]:
                 self._all.append(Muon(filters, rate(), recipe.momentum))
         elif recipe.optimizer == "AdamW":
-            self._all = [optim.AdamW(weights, rate(), weight_decay=2 * recipe.l2, **adam)]
+            pretrained = {weight for name, weight in network.named_parameters() if ".net." in name}
+            groups = [
+                {"params": [weight for weight in weights if weight in pretrained], "lr": rate()},
+                {
+                    "params": [weight for weight in weights if weight not in pretrained],
+                    "lr": rate(),
+                    "share": recipe.head_rate,
+                },
+            ]
+            self._all = [optim.AdamW([each for each in groups if each["params"]], weight_decay=2 * recipe.l2, **adam)]
         else:
             self._all = [_published(weights, recipe)]
 

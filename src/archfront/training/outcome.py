@@ -14,6 +14,13 @@ class Diverged(Exception):
     pass
 
 
+class Teacher(NamedTuple):
+    """What a student has of its parents."""
+
+    weights: Weights  # to start from, wherever they fit
+    probabilities: NDArray[np.float16] | None  # on each training image, from a model that had not seen it
+
+
 class CurvePoint(NamedTuple):
     seconds: float
     epochs: float
@@ -53,3 +60,5 @@ class Outcome(Trained):
     flipped: dict[tuple[int, ...], NDArray[np.intp]] = field(default_factory=dict)
     values: dict[str, float] = field(default_factory=dict)  # further measures of its own
     exported: Exported = field(default_factory=dict)
+    training: NDArray[np.float16] | None = None  # a probe's probabilities, as a `Teacher` has them
+    int8: bytes = b""  # as in a `SavedModel`

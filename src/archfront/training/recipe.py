@@ -14,6 +14,7 @@ SHARES = (
     "hold",
     "warmup",
     "label_smoothing",
+    "distillation",
     "shift",
     "cutout",
     "warp",
@@ -33,6 +34,7 @@ class Recipe:
     batch_size: int = 100
     initialization: Literal["glorot", "he", "muon"] = "glorot"
     label_smoothing: float = 0
+    distillation: float = 0  # the share of the loss that is on a teacher's probabilities, where there is one
     balance: bool = False  # draw every class equally often
     focus: bool = False  # draw the images that the network already gets right less often
     keep_best: bool = False  # validate after each epoch, and end with the best one's weights
@@ -42,6 +44,7 @@ class Recipe:
         "muon", "momentum", "SGD", "RMSprop", "Adagrad", "Adadelta", "Adam", "AdamW", "Adamax", "Nadam"
     ] = "SGD"
     lr: float = 0.01
+    head_rate: float = 1  # for "AdamW": a factor on the rate of all weights that are not pretrained
     momentum: float = 0.9
     rho: float = 0.9
     l2: float = 0

@@ -14,7 +14,7 @@ import torch
 
 from archfront.data.pictures import resized
 from archfront.model.design import Design
-from archfront.model.model import Model
+from archfront.model.in_torch import TorchModel
 from archfront.networks.graph import Graph
 from archfront.networks.layers import Conv, Dense, Features, Shape
 from archfront.training.backbones import described
@@ -24,27 +24,26 @@ from archfront.training.loop import Samples, train
 from archfront.training.network import Network
 from archfront.training.outcome import Checkpoint, Outcome
 from archfront.training.recipe import Recipe
-from archfront.workers.inference import predictor
+from archfront.workers.inference import exported_backbones
 from archfront.workers.jobs import (
     IMAGES_FILE,
-    PREDICTED_AT_ONCE,
     TARGETS_FILE,
-    TEST_FILE,
     TIMED_STEPS,
-    Deliver,
-    Delivered,
     Describe,
+    Export,
     FindDevices,
     FitProbe,
     Hardware,
     Job,
     Probe,
+    Score,
     Time,
     TimePrediction,
     Train,
 )
 from archfront.workers.pauses import PausingClock
 from archfront.workers.probing import fit_probe
+from archfront.workers.testing import tested
 
 TIMED_MACS = 1e10  # of predictions: a fraction of a second
 FLIPPED_IMAGES = 2000
@@ -79,22 +78,11 @@ def execute(job: Job, device: str, threads: int, send: Callable[[Any], None]) ->
             return described(backbone, Path(file), device, compute_type(torch.device(device)))
         case FitProbe():
             return fit_probe(job, device, send)
-        case Deliver():
-            return _deliver(job, device, send)
-
-
-def _deliver(job: Deliver, device: str, send: Callable[[Any], None]) -> Delivered:
-    """The check is on the processor, since a GPU's fp32 convolutions round more than an export may."""
-    model = Model(replace(job.model, frozen_in=Path()))
-    delivered = Delivered(model.probabilities(job.checked), model.module.exported_backbones(), None)
-    if not job.test:
-        return delivered
-    predict, images, parts = predictor(model, delivered.exported, device), np.load(TEST_FILE, mmap_mode="c"), []
-    for at in range(0, len(images), PREDICTED_AT_ONCE):
-        send(None)
-        batch = torch.from_numpy(resized(images[at : at + PREDICTED_AT_ONCE], job.model.graph.image))
-        parts.append(predict(batch).cpu().numpy())
-    return delivered._replace(test=np.concatenate(parts))
+        case Export(saved, checked):  # on the processor, since a GPU's fp32 convolutions round more than a file may
+            model = TorchModel(replace(saved, frozen_in=Path()))
+            return model.probabilities(checked), exported_backbones(model.module)
+        case Score(models):
+            return tested(models, device, send)
 
 
 def _time(design: Design, device: str) -> float:
@@ -160,6 +148,7 @@ def _train(job: Train, device: str, send: Callable[[Any], None]) -> Outcome:
         clock,
         job.start,
         job.validate_curve,
+        job.teacher,
     )
     if not (job.flips or (job.export and graph.backbones)):
         return outcome
@@ -167,4 +156,4 @@ def _train(job: Train, device: str, send: Callable[[Any], None]) -> Outcome:
     network.load_weights(outcome.weights)
     guesses = (network.probabilities(images.flip(axes), compute_type(images.device)).argmax(1) for axes in job.flips)
     flipped = {axes: each.cpu().numpy() for axes, each in zip(job.flips, guesses, strict=True)}
-    return replace(outcome, flipped=flipped, exported=network.exported_backbones())
+    return replace(outcome, flipped=flipped, exported=exported_backbones(network))

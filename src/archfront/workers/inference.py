@@ -3,58 +3,66 @@
 On a processor without bfloat16, backbones run in onnxruntime, which fuses their normalisations and activations.
 """
 
+import os
 from collections.abc import Callable
+from pathlib import Path
 
+import numpy as np
 import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor
 
-from archfront.model.model import Model
+from archfront.data.pictures import Pixels
+from archfront.networks.layers import Shape
 from archfront.training.backbones import Backbone
 from archfront.training.devices import compute_type
+from archfront.training.network import Network, as_input
 from archfront.training.outcome import Exported
-
-CLEAR_ODDS = 1.3
 
 Batched = Callable[[Tensor], Tensor]
 
 
 def extractor(backbone: Backbone, device: str) -> Batched:
-    """From uint8 N x C x H x W to its taps' features, side by side."""
+    """It stands in for the backbone."""
     dtype = compute_type(place := torch.device(device))
     if device == "cpu" and dtype == torch.float32:
-        run = _in_onnxruntime(backbone.exported())
-        return lambda images: run(images.contiguous() / 255).flatten(1)
+        run = in_onnxruntime(_exported(backbone))
+        return lambda x: torch.from_numpy(run(x.contiguous().numpy()))
     backbone.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def features(images: Tensor) -> Tensor:
+    def features(x: Tensor) -> Tensor:
         with torch.autocast(place.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-            return backbone(images.to(device) / 255).flatten(1)
+            return backbone(x.to(device))
 
     return features
 
 
-def predictor(model: Model, exported: Exported, device: str) -> Batched:
-    """From uint8 N x H x W x C to probabilities, with the labels that fp32 gives."""
-    dtype = compute_type(torch.device(device)) if exported else torch.float32
-    if exported and device == "cpu" and dtype == torch.float32:
-        from archfront.model.onnx_graph import onnx_model
-
-        return _in_onnxruntime(onnx_model(model.saved.graph, model.saved.weights, exported).SerializeToString())
-    network = model.module.to(device)
-
-    def probabilities(images: Tensor) -> Tensor:
-        found = network.probabilities(images, dtype).cpu()
-        # bfloat16 is several times as fast, and can change only a label that was nearly a tie.
-        first, second = found.topk(2).values.T
-        if dtype != torch.float32 and (close := first < CLEAR_ODDS * second).any():
-            found[close] = network.probabilities(images[close]).cpu()
-        return found
-
-    return probabilities
+def resized_input(images: Pixels, shape: Shape) -> Tensor:
+    """Resized as bytes, which is several times as fast."""
+    pixels = torch.from_numpy(images).permute(0, 3, 1, 2)
+    return as_input(F.interpolate(pixels, shape[:2], mode="bilinear", antialias=True).permute(0, 2, 3, 1))
 
 
-def _in_onnxruntime(content: bytes) -> Batched:
-    from archfront.model.export import parallel_runner  # most workers never need onnxruntime
+def in_onnxruntime(content: bytes) -> Callable[[NDArray[np.generic]], NDArray[np.float32]]:
+    from archfront.model.in_onnxruntime import Session  # most workers never need onnxruntime
 
-    run = parallel_runner(content, torch.get_num_threads())
-    return lambda images: torch.from_numpy(run(images.numpy()))
+    return Session(content, torch.get_num_threads())
+
+
+def exported_backbones(network: Network) -> Exported:
+    return {number: _exported(module) for number, module in enumerate(network.nodes) if isinstance(module, Backbone)}
+
+
+def _exported(backbone: Backbone) -> bytes:
+    """It takes seconds, so it is kept in the worker's folder for every model that has the same weights."""
+    from archfront.model.onnx_edits import with_taps
+
+    layer, stem = backbone.layer, f"export-{backbone.fingerprint:.16}-{backbone.given}"
+    for path in Path().glob(f"{stem}.*.onnx"):
+        taps = [int(part) for part in path.name.split(".")[1:-1]]
+        if set(layer.taps) <= set(taps):
+            return with_taps(path.read_bytes(), [taps.index(tap) for tap in layer.taps])
+    (partial := Path(f"{os.getpid()}.onnx")).write_bytes(content := backbone.exported())
+    partial.replace(".".join([stem, *map(str, layer.taps), "onnx"]))
+    return content

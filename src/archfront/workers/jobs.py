@@ -8,19 +8,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from archfront.data.pictures import Pixels
 from archfront.model.design import Design
 from archfront.model.saved import SavedModel
 from archfront.networks.graph import Graph
 from archfront.networks.pretrained import Pretrained
-from archfront.training.outcome import Checkpoint, Exported
+from archfront.training.outcome import Checkpoint, Teacher
 
 IMAGES_FILE, TARGETS_FILE, TEST_FILE = "images.npy", "targets.npy", "test.npy"
 GROUPS_FILE = "groups.npy"
-PREDICTED_AT_ONCE = 256  # images, between two signs of life
 TIMED_STEPS = 4
 
 
@@ -103,6 +99,7 @@ class Train:
     flips: Sequence[tuple[int, ...]] = ()  # axes, for `Outcome.flipped`
     checkpoint_seconds: float = math.inf  # how often it sends a `Checkpoint`
     start: Checkpoint | None = None
+    teacher: Teacher | None = None
     export: bool = False  # fill `Outcome.exported`
 
 
@@ -128,29 +125,31 @@ class FitProbe:
 
 
 @dataclass(frozen=True)
-class Deliver:
-    """Gives a `Delivered`."""
+class Export:
+    """Gives the probabilities of `checked` as a processor computes them in fp32, and the backbones as `Exported`."""
 
     model: SavedModel
     checked: Pixels
-    test: bool
 
 
-class Delivered(NamedTuple):
-    checked: NDArray[np.float32]  # probabilities, as a processor computes them in fp32
-    exported: Exported
-    test: NDArray[np.float32] | None
+@dataclass(frozen=True)
+class Score:
+    """Gives each model's probabilities on the test split."""
+
+    models: Sequence[SavedModel]
 
 
-Job = FindDevices | Probe | Describe | Time | TimePrediction | Train | FitProbe | Deliver
+Job = FindDevices | Probe | Describe | Time | TimePrediction | Train | FitProbe | Export | Score
 
 
 def files_of(job: Job) -> list[str]:
     match job:
         case Describe(file=file):
             return [file]
-        case Deliver(model=model, test=test):
-            return [*model.frozen_files, *[TEST_FILE] * test]
+        case Export(model=model):
+            return [*model.frozen_files]
+        case Score(models=models):
+            return [*{name for model in models for name in model.frozen_files}, TEST_FILE]
         case Time() | Train() | FitProbe():
             backbones = [layer.file for layer in job.design.graph.backbones.values()]
             return backbones if isinstance(job, Time) else [IMAGES_FILE, TARGETS_FILE, GROUPS_FILE, *backbones]

@@ -17,7 +17,7 @@ from archfront.training.backbones import ACCELERATOR_BATCH, Backbone
 from archfront.training.network import BACKBONE_BATCH, Network
 from archfront.training.outcome import CurvePoint, Outcome
 from archfront.training.ridge import fitted_head
-from archfront.workers.inference import extractor
+from archfront.workers.inference import exported_backbones, extractor, resized_input
 from archfront.workers.jobs import GROUPS_FILE, IMAGES_FILE, TARGETS_FILE, FitProbe
 from archfront.workers.pauses import PausingClock
 
@@ -59,6 +59,9 @@ def fit_probe(job: FitProbe, device: str, send: Callable[[Any], None]) -> Outcom
     shares = 1 / labels.bincount()[labels] if job.design.recipe.balance else torch.ones(len(rows), device=place)
     loss = float(F.cross_entropy(head.held_out, labels, reduction="none") @ shares / shares.sum())
     seconds = clock() - began + len(rows) * sum(each.image_seconds for each in passes)
+    probabilities = np.zeros((len(targets), graph.shape(-1).channels), np.float16)
+    probabilities[np.arange(len(targets)), targets] = 1  # for the images that the pass did not reach
+    probabilities[rows] = head.held_out.softmax(1).cpu().numpy()
     return Outcome(
         {
             f"{len(graph.nodes) - 1}.{name}": getattr(head, name).contiguous().cpu().numpy()
@@ -68,9 +71,10 @@ def fit_probe(job: FitProbe, device: str, send: Callable[[Any], None]) -> Outcom
         steps=1,
         step_seconds=passes[0].image_seconds if len(passes) == 1 and passes[0].is_new else 0,
         validation=head.held_out[:scored].softmax(1).cpu().numpy(),
+        training=probabilities[:training],
         note=f"cut short by the clock after {len(rows):,} images" if len(rows) < job.images else None,
         values={"images": len(rows), "cross_validated_loss": loss},
-        exported=Network(graph).exported_backbones() if job.export else {},
+        exported=exported_backbones(Network(graph)) if job.export else {},
     )
 
 
@@ -107,8 +111,8 @@ def _pass(
     if device == "cpu":
         size = max(BACKBONE_BATCH, THREAD_BATCH * torch.get_num_threads())
     while done < len(rows) and goes_on(done):
-        began, batch = clock(), torch.from_numpy(images[rows[done : done + size]]).permute(0, 3, 1, 2)
-        features[done : done + size] = extract(F.interpolate(batch, shape[:2], mode="bilinear", antialias=True))
+        began, batch = clock(), images[rows[done : done + size]]
+        features[done : done + size] = extract(resized_input(batch, shape)).flatten(1)
         done += len(batch)
         rates.append((clock() - began) / len(batch))
     # A GPU takes seconds to choose its kernels, for the first batch and for a smaller last one.

@@ -15,12 +15,15 @@ function axis({ label, unit, ticks }, more = {}) {
   return { title, tickformat: ticks, gridcolor: GRID, ...usual, ...more };
 }
 
-function scale(values, logarithmic = false) {
+// `zoomed` is a range as Plotly has it: on a logarithmic axis, in powers of ten.
+function scale(values, logarithmic = false, zoomed = undefined) {
   const low = values.reduce((a, b) => Math.min(a, b), Infinity), high = values.reduce((a, b) => Math.max(a, b), -Infinity);
-  if (low === high && low >= 0) return { type: "linear", range: [-0.05 * (low || 1), 1.5 * (low || 1)] };
-  if (!logarithmic || low <= 0) return { type: "linear" };
+  const view = zoomed ? { range: [...zoomed], autorange: false } : { autorange: true };
+  if (low === high && low >= 0) return { type: "linear", range: zoomed ?? [-0.05 * (low || 1), 1.5 * (low || 1)] };
+  if (!logarithmic || low <= 0) return { type: "linear", ...view };
   // Left to itself, Plotly labels every digit of a decade, and the labels collide.
-  return { type: "log", minorloglabels: "complete", dtick: high > 1000 * low ? 1 : high > 8 * low ? "D2" : undefined };
+  const decades = zoomed ? Math.abs(zoomed[1] - zoomed[0]) : Math.log10(high / low);
+  return { type: "log", minorloglabels: "complete", dtick: decades > 3 ? 1 : decades > 0.9 ? "D2" : undefined, ...view };
 }
 
 function plot(id, traces, layout) {
@@ -36,7 +39,7 @@ function plot(id, traces, layout) {
   return Plotly.react(id, traces, { ...usual, ...layout }, { displayModeBar: false, responsive: true, showTips: false });
 }
 
-function plotFront(drawn, [across, up], logarithmic, chosen) {
+function plotFront(drawn, [across, up], logarithmic, chosen, zoom) {
   const alone = drawn.series.length === 1;
   const axes = { ...drawn.axes, [TRIAL_AXIS]: { label: "trial", sign: 0 } };
   const column = (series, name) => (name === TRIAL_AXIS ? series.numbers : series.values[name]);
@@ -51,31 +54,26 @@ function plotFront(drawn, [across, up], logarithmic, chosen) {
       hovertemplate: "trial %{customdata}<br>%{y}<br>%{x}<extra></extra>", showlegend: alone, ...more,
     });
     const faint = { color: alone ? GREY : colour, size: all.length > 1000 ? 4 : 7, opacity: alone ? 0.65 : 0.25 };
+    const members = within.filter((point) => front.has(point.number));
+    const [signAcross, signUp] = [across, up].map((name) => axes[name].sign || 1);
+    members.sort((a, b) => signAcross * (a.x - b.x) || signUp * (a.y - b.y));
     const aside = { hoverinfo: "skip", hovertemplate: null, showlegend: false };
     return [
       points("other trials", within.filter((point) => !front.has(point.number)), faint),
       points("over a limit", all.filter((point) => outside.has(point.number)), { ...faint, symbol: "x" }),
-      points("steps", staircase(within, axes[across].sign || 1, axes[up].sign || 1), {},
-        { ...aside, mode: "lines", line: { color: colour, width: 1.5, shape: "hv" } }),
-      points("front", within.filter((point) => front.has(point.number)),
-        { color: colour, size: 11, line: { color: "white", width: 1.5 } }, { showlegend: true }),
+      points("steps", members, {}, { ...aside, mode: "lines", line: { color: colour, width: 1.5, shape: "hv" } }),
+      points("front", members, { color: colour, size: 11, line: { color: "white", width: 1.5 } }, { showlegend: true }),
+      points("the model", all.filter((point) => point.number === drawn.delivered),
+        { color: colour, size: 19, symbol: "star", line: { color: "white", width: 1 } }, { ...aside, showlegend: true }),
       points("chosen", all.filter((point) => point.number === chosen),
-        { color: ORANGE, size: 20, symbol: "circle-open", line: { width: 2.5 } }, aside),
+        { color: ORANGE, size: 24, symbol: "circle-open", line: { width: 2.5 } }, aside),
     ];
   });
-  const scaled = (name) => {
+  const scaled = (name, zoomed) => {
     const values = drawn.series.flatMap((series) => column(series, name));
-    return axis(axes[name], scale(values, logarithmic && name !== TRIAL_AXIS));
+    return axis(axes[name], scale(values, logarithmic && name !== TRIAL_AXIS, zoomed));
   };
-  const uirevision = [across, up, logarithmic].join(); // a zoom outlasts the choice of a trial
-  return plot("front-plot", traces, { xaxis: scaled(across), yaxis: scaled(up), showlegend: true, uirevision });
-}
-
-// The points that no other beats on both axes, from the best across to the best up.
-function staircase(points, signAcross, signUp) {
-  let best = Infinity;
-  const sorted = [...points].sort((a, b) => signAcross * (a.x - b.x) || signUp * (a.y - b.y));
-  return sorted.filter((point) => signUp * point.y < best && ((best = signUp * point.y), true));
+  return plot("front-plot", traces, { xaxis: scaled(across, zoom[0]), yaxis: scaled(up, zoom[1]), showlegend: true });
 }
 
 // One line for each search, through two columns of its rows.

@@ -1,10 +1,11 @@
 """What a kind of candidate offers a scheduler. Every method is a question, and changes nothing."""
 
+import math
 import pkgutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from archfront.model.design import Design
 from archfront.optimize import Config
@@ -15,11 +16,20 @@ from archfront.searching.context import Context
 from archfront.training.outcome import Outcome
 from archfront.workers.jobs import FitProbe, Train
 
+if TYPE_CHECKING:
+    from archfront.searching.staging import Workspace
+
 
 class Proposal(NamedTuple):
     config: Config
     role: str
     parents: Sequence[int] = ()
+    seconds: float = math.inf  # if a lone trial is not to have all that is left
+
+
+class Reserve(NamedTuple):
+    seconds: float = 0
+    trials: float = 0
 
 
 class Slot(NamedTuple):
@@ -44,7 +54,7 @@ class Stretch(NamedTuple):
         return [trial for trial in self.done if (trial.kind, trial.stage) == (kind, stage)]
 
 
-Assembly = Callable[[Run], Outcome]  # the job of a trial that needs no worker
+Assembly = Callable[[Run, "Workspace"], Outcome]  # the job of a trial that trains nothing
 
 
 @dataclass(frozen=True)
@@ -53,6 +63,7 @@ class Candidate:
 
     kind: ClassVar[str]
     turn: ClassVar[int] = 0  # kinds are asked in this order
+    overrun: ClassVar[float] = 0  # a kind that trains nothing may pass the deadline by this share of the round
     context: Context
 
     def exploring(self, trials: Sequence[Trial], slot: Slot) -> Iterator[Proposal]:
@@ -67,6 +78,10 @@ class Candidate:
         """What is left to do once no kind has a final trial."""
         return None
 
+    def reserved(self, trials: Sequence[Trial], round_: Reserve) -> Reserve:
+        """Of a whole round, what the kinds before it must leave for its closing trials."""
+        return Reserve()
+
     @property
     def lone_trials(self) -> int:
         """How many it would like, beyond one final trial and its refit."""
@@ -78,7 +93,8 @@ class Candidate:
     def job(self, trial: Trial, within: float) -> Train | FitProbe | Assembly:
         context, is_exploring = self.context, trial.stage == "explore"
         job = Train(self.design(trial), context.costs.staged, context.spec.seed + trial.number, within)
-        return replace(job, sees_validation=trial.sees_validation, give_up=is_exploring, export=context.needs_latency)
+        export = context.constraints.most("latency") < math.inf  # otherwise an estimate does until it is shipped
+        return replace(job, sees_validation=trial.sees_validation, give_up=is_exploring, export=export)
 
     def refit(self, trials: Sequence[Trial], stretch: Stretch) -> Proposal | None:
         """Of the kind's best trial, if that is the best of all or was made in this stretch."""

@@ -14,13 +14,14 @@ from archfront.networks.layers import Add, Dense
 from archfront.runs.run import Run
 from archfront.runs.trial import Trial
 from archfront.searching.candidates.candidate import Assembly, Candidate, Proposal, Stretch
+from archfront.searching.staging import Workspace
 from archfront.training.outcome import CurvePoint, Outcome, Weights
 
 PULL = 10  # towards equal weights, in validation images' worth
 
 
 class Combine(Candidate):
-    kind, turn = "combine", 3
+    kind, turn, overrun = "combine", 3, 0.02
 
     def closing(self, trials: Sequence[Trial], stretch: Stretch) -> Proposal | None:
         members = self.context.ranking(trials).leaders
@@ -38,7 +39,7 @@ class Combine(Candidate):
     def job(self, trial: Trial, within: float) -> Assembly:
         return partial(self._assembled, trial)
 
-    def _assembled(self, trial: Trial, run: Run) -> Outcome:
+    def _assembled(self, trial: Trial, run: Run, workspace: Workspace) -> Outcome:
         trials, validation = run.trials, run.facts.validation
         assert validation
         members, targets = [trials[number] for number in trial.parents], np.array(validation.targets)

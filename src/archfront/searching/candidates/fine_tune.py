@@ -1,6 +1,7 @@
 """A pretrained backbone, trained on under a new head. It finds the small, local evidence that frozen ones miss."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -18,8 +19,10 @@ from archfront.training.recipe import FLIP_AXES
 SETTLED_EPOCHS, SETTLED_IMAGES = 5, (8000, 150_000)
 MIN_EPOCHS = 2  # below which it is left out
 BATCH_NORM_RATE, RATE = 2e-3, 1.5e-4  # without batch normalisation, a large rate destroys what a network knows
+EXPANSION = 2.4  # of the last stage's channels
 RECIPE = {
     "optimizer": "AdamW",
+    "head_rate": 4,
     "l2": 0.01,
     "schedule": "linear",
     "warmup": 0.1,
@@ -33,7 +36,9 @@ RECIPE = {
 
 def fine_tune_config(backbone: Pretrained, size: int, cut: int) -> Config:
     rate = BATCH_NORM_RATE if backbone.has_batch_norm else RATE
-    shape = {"size": size, "cut": cut, "taps": min(cut, 2), "held_stages": min(cut - 1, 1)}
+    shape = {"side": size, "cut": cut, "taps": min(cut, 2), "held_stages": min(cut - 1, 1)}
+    if backbone.by_blocks:  # as the mobile networks are
+        shape["expansion"] = 32 * max(1, round(EXPANSION * backbone.stages[cut - 1].width / 2 / 32))
     return {"backbone": backbone.name, **shape, **RECIPE, "lr": rate}
 
 
@@ -53,7 +58,7 @@ class FineTune(Candidate):
         options = [(name, size, settled) for name, size in product(names, sizes) if size >= FAIR_SIZE]
         options += [*((cheapest, size, settled) for size in sizes[:-1]), (cheapest, sizes[-2], MIN_EPOCHS)]
         for name, size, least in options:
-            if (config := self._allowed(name, size, trials)) and self._epochs(config, stretch.seconds) >= least:
+            if (config := self._deepest(name, size, trials)) and self._epochs(config, stretch.seconds) >= least:
                 config = Sizer(context, stretch.seconds, alone=True).mirror_averaging(config)
                 return Proposal(config, "scaled", [parents[name].number] if name in parents else [])
         return None
@@ -61,22 +66,22 @@ class FineTune(Candidate):
     def closing(self, trials: Sequence[Trial], stretch: Stretch) -> Proposal | None:
         return self.refit(trials, stretch)
 
-    def _allowed(self, name: str, size: int, trials: Sequence[Trial]) -> Config | None:
-        """As deep as the limits allow, less the last stage: it costs nearly half, and the probes have what it knows.
-
-        It uses only the flips that the baseline did not notice.
-        """
-        context, backbone, ranking = self.context, self.context.setup.backbones[name], self.context.ranking(trials)
+    def allowed(self, name: str, size: int, cut: int, trials: Sequence[Trial]) -> Config | None:
+        """With as wide a head as the limits allow, and only the flips that the baseline did not notice."""
+        context, ranking = self.context, self.context.ranking(trials)
         flips = {flip: context.spec.flip and ranking.mirrors.get(flip) == "unnoticed" for flip in FLIP_AXES}
-        own = flips | dict.fromkeys(ranking.vetoed_flips(flips), False)
-        own["balance"] = "balanced_error" in context.setup.objectives
+        config = fine_tune_config(context.setup.backbones[name], size, cut) | flips
+        config |= dict.fromkeys(ranking.vetoed_flips(flips), False)
+        config["balance"] = "balanced_error" in context.setup.objectives
+        narrower = (config | {"expansion": width} for width in range(config.get("expansion", 0) - 16, 16, -16))
+        excess = partial(context.constraints.excess, alone=True)
+        return next((each for each in (config, *narrower) if excess(context.design(each)) <= 0), None)
 
-        def allowed(size: int, cut: int) -> Config | None:
-            config = fine_tune_config(backbone, size, cut) | own
-            return config if context.constraints.excess(context.design(config), alone=True) <= 0 else None
-
-        cut = next((cut for cut in range(len(backbone.stages) - 1, 0, -1) if allowed(DEPTH_SIZE, cut)), None)
-        return allowed(size, cut) if cut else None
+    def _deepest(self, name: str, size: int, trials: Sequence[Trial]) -> Config | None:
+        """As deep as the limits allow, less the last stage: it costs nearly half, and the probes have what it knows."""
+        cuts = range(len(self.context.setup.backbones[name].stages) - 1, 0, -1)
+        cut = next((cut for cut in cuts if self.allowed(name, DEPTH_SIZE, cut, trials)), None)
+        return self.allowed(name, size, cut, trials) if cut else None
 
     def _epochs(self, config: Config, seconds: float) -> float:
         design, costs = self.context.design(config), self.context.costs

@@ -12,7 +12,7 @@ from archfront.searching.candidates.baseline import baseline_config
 from archfront.searching.candidates.candidate import Slot
 from archfront.searching.context import Context
 
-COUNTED = frozenset(["parameters", "macs"])  # the graph gives them exactly
+COUNTED = frozenset(["parameters", "macs", "size"])  # the graph gives them
 
 
 def proposed(context: Context, trials: Sequence[Trial], excess: Callable[[Config], float], slot: Slot) -> Config | None:
@@ -26,7 +26,8 @@ def proposed(context: Context, trials: Sequence[Trial], excess: Callable[[Config
         return (tuning.log_objectives and measure in ERRORS) / context.costs.staged.scored
 
     def counted(measure: str, config: Config) -> float:
-        return getattr(context.design(config).graph, measure)
+        graph = context.design(config).graph
+        return context.constraints.size(graph) if measure == "size" else getattr(graph, measure)
 
     limits = {name: context.constraints.most(name) + floor(name) for name in ERRORS}  # `excess` sees to the others
     known = baseline_config(context.task.side, context.task.images) if spec.has_baseline else {}

@@ -60,7 +60,8 @@ class Probe(Candidate):
         job = FitProbe(
             self.design(trial), self.context.costs.staged, trial.config["images"], trial.config["ridge"], within
         )
-        return replace(job, may_pass=trial.role != "head", export=self.context.needs_latency)
+        is_timed = trial.role != "head" or self.context.constraints.most("latency") < math.inf
+        return replace(job, may_pass=trial.role != "head", export=is_timed and self.context.needs_latency)
 
     def _next_pass(self, trials: Sequence[Trial], stretch: Stretch, total: float) -> Proposal | None:
         """The plan is worked out anew after each, since each shows how fast its backbone is."""
@@ -136,7 +137,7 @@ class Probe(Candidate):
             needed = context.costs.delivery_seconds(graph) + context.costs.head_seconds(graph, base["images"])
             return self._passes.excess(graph) + max(0, needed / seconds - 1)
 
-        sizes = {"parameters": "parameters", "macs": "macs", "latency": "macs"}
+        sizes = {"parameters": "parameters", "macs": "macs", "latency": "macs", "size": "parameters"}
         costs = list(dict.fromkeys(sizes[name] for name in context.setup.objectives if name in sizes))
         exact = {name: (lambda config, name=name: getattr(context.task.graph(base | config), name)) for name in costs}
         late = whole | {f"{name}:taps": min(cut, 2) for name, (_, cut, _) in paid.items()}

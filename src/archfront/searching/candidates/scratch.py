@@ -81,6 +81,11 @@ class Scratch(Candidate):
             yield Proposal(ablations.improved | length, "improved", [ablations.control.number])
 
     def _scaled(self, trials: Sequence[Trial], seconds: float) -> Proposal:
+        sized = self.sized(trials, seconds)
+        return sized._replace(config=Sizer(self.context, seconds, alone=True).mirror_averaging(sized.config))
+
+    def sized(self, trials: Sequence[Trial], seconds: float) -> Proposal:
+        """What exploring found, at the size that suits the seconds."""
         context = self.context
         own = [trial for trial in trials if trial.kind == self.kind and trial.stage == "explore"]
         ablations, best = Ablations(context, own), next(iter(context.ranking(own).ranked), None)
@@ -91,7 +96,7 @@ class Scratch(Candidate):
             basis, config = best, best.config | ablations.flips
         sizer = Sizer(context, seconds, alone=True)
         config = sizer.scaled(config, (basis and basis.epochs) or UNTRIED_EPOCHS, ablations.distortions)
-        return Proposal(sizer.mirror_averaging(config), "scaled", [basis.number] if basis else [])
+        return Proposal(config, "scaled", [basis.number] if basis else [])
 
 
 def _awaits_probe(trials: Sequence[Trial]) -> bool:

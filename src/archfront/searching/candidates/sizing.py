@@ -31,6 +31,7 @@ class Sizer:
     def scaled(self, config: Config, trained: float, distortions: Collection[str] = ()) -> Config:
         """From a design that suits `trained` epochs, up one ladder: depth, pixels, enlargement, width, growth."""
         images, config = self.context.task.images, self._whole(config)
+        config = self._climbed(config, ({"width": width} for width in baseline.widths(config["width"], 1)), 0)
         factor, batch_size = max(self._epochs(config) / trained, 1), self.context.design(config).recipe.batch_size
         batch_size = max(batch_size, round(min(batch_size * factor**BATCH_POWER, MAX_BATCH, images / 32)))
         config = self._climbed(config, [{"batch_size": batch_size}], 0)
@@ -65,9 +66,10 @@ class Sizer:
     def mirror_averaging(self, config: Config) -> Config:
         """Averaging over an image and its mirror image lowers the error, and doubles the work of a prediction."""
         averaging = config | {"mirror_average": True}
-        is_weighed = {"macs", "latency"} & {*self.context.setup.objectives}
-        is_open = "mirror_average" not in self.context.task.fixed
-        return averaging if is_open and not is_weighed and self._allows(averaging, 0) else config
+        spec = self.context.spec
+        is_weighed = not spec.may_balance and {"macs", "latency"} & {*spec.objectives}  # by the user's own choice
+        is_open = "mirror_average" not in self.context.task.fixed and not is_weighed
+        return averaging if is_open and self._allows(averaging, 0) else config
 
     def _climbed(self, config: Config, changes: Iterable[Config], least_epochs: float) -> Config:
         """With the first of `changes`, the dearest, that is allowed. As it is, if none is."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from copy import copy
 
 from archfront.model.design import Design
 from archfront.networks.graph import Graph
@@ -19,13 +20,24 @@ class Constraints:
         memory: float,
         lone_memory: float,
         time_graph: Callable[[Graph, Exported | None], float],
+        metadata_bytes: int = 0,
+        may_quantise: bool = False,
     ) -> None:
         self.limits, self.memory, self.lone_memory, self._time_graph = limits, memory, lone_memory, time_graph
+        self._metadata_bytes, self.may_quantise = metadata_bytes, may_quantise and self.most("size") < math.inf
         self._latencies: dict[int, float] = {}
         self._predicted = StepTimeModel(per_call=1e-4, per_mac=2e-9)  # faster than any machine, until one is timed
 
     def most(self, measure: str) -> float:
         return min((limit.most for limit in self.limits if limit.measure == measure), default=math.inf)
+
+    def tightened(self, *limits: Limit) -> "Constraints":
+        tighter = copy(self)
+        tighter.limits = [*self.limits, *limits]
+        return tighter
+
+    def size(self, graph: Graph, int8: bool = False) -> int:
+        return graph.file_bytes(int8) + self._metadata_bytes
 
     def latency(self, graph: Graph, backbones: Exported | None = None) -> float:
         """Each graph is timed once. One with backbones is only estimated, until they come as ONNX."""
@@ -54,7 +66,7 @@ class Constraints:
         """
         graph = design.graph
         ratios += graph.parameters / self.most("parameters"), graph.macs / self.most("macs")
-        ratios += (self._memory_share(design, alone),)
+        ratios += self._memory_share(design, alone), self.size(graph, self.may_quantise) / self.most("size")
         if (latency := self.most("latency") / LATENCY_MARGIN) < math.inf:
             predicted = self._estimate(graph) / latency
             # Timing takes a moment, so it is kept for the designs that pass everything else.

@@ -23,6 +23,7 @@ WRITING_SECONDS = 3.3  # for the model, its ONNX file, the report and the way ou
 REPORT_SECONDS, MAX_REPORT_SECONDS = 0.005, 8  # for each trial, and for all
 TIMING_MARGIN = 1.15  # a long run of predictions is slower than the best of two short ones
 EXPORT_SECONDS, LOADING_SECONDS = 1.5, 3e-8  # for each backbone, and for each of its weights
+MEMBER_SECONDS = 0.15  # to check, time and write the smallest model
 RECHECKING = 0.3  # what the near ties add to a test in bfloat16
 GRACE_SECONDS = 10  # beyond a job's time, before it counts as hung
 SLOWEST = 10  # how many times longer than predicted a piece of work may take
@@ -67,10 +68,24 @@ class CostModel:
         """For the test and the files, at the end."""
         return self.delivery_seconds(graph) + min(REPORT_SECONDS * trials, MAX_REPORT_SECONDS) + WRITING_SECONDS
 
-    def delivery_seconds(self, graph: Graph) -> float:
-        """The part of that which grows with the graph."""
-        testing = self.test_images * self.steps.predicting(graph) / self._speedup(graph)[1]
-        return testing + 1e-7 * graph.parameters + EXPORT_SECONDS * len(graph.backbones)
+    def delivery_seconds(self, *graphs: Graph) -> float:
+        """The part of that which grows with the graphs. A backbone that they share runs once."""
+        seconds = 0.0
+        seen: set[object] = set()
+        for graph in sorted({tuple(graph.nodes): graph for graph in graphs}.values(), key=lambda graph: -graph.macs):
+            passes = {}
+            for number, layer in graph.backbones.items():
+                given, node = graph.shape(graph.nodes[number].inputs[0]), graph.nodes[number]
+                passes[layer.digest if layer.frozen else layer, given] = node.views * layer.work
+            own = 1 - sum(work for key, work in passes.items() if key in seen) / graph.macs
+            seconds += own * self.test_images * self.steps.predicting(graph) / self._speedup(graph)[1]
+            seconds += MEMBER_SECONDS + 1e-7 * graph.parameters + EXPORT_SECONDS * len(passes.keys() - seen)
+            seen.update(passes)
+        return seconds
+
+    def quantising_seconds(self, graph: Graph) -> float:
+        """The validation images pass three times."""
+        return 3 * self.staged.scored * self.image_seconds(graph) + 2e-7 * graph.parameters + 3 * MEMBER_SECONDS
 
     def watch(self, design: Design, within: float, speed: float = 1) -> Watch:
         """For a training of `within` seconds. It is silent while it resizes the images, starts up or is scored."""

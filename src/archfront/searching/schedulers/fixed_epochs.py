@@ -64,7 +64,8 @@ class FixedEpochScheduler(Scheduler):
     def slot(self, trials: Sequence[Trial], time_left: float) -> Slot | None:
         context, longest = self.context, self.plan.longest
         first, leader = context.design(context.baseline), self._leader(trials)
-        usable, progress = self.usable(leader, trials, time_left), self.progress(trials, time_left, self.round_size)
+        progress, time_left = self.progress(trials, time_left, self.round_size), time_left - self.owed(trials, leader)
+        usable = self.usable(leader, trials, time_left)
         if progress >= 1 or usable < 0.1 * min(longest, self.plan.opens):
             return None
 
@@ -83,8 +84,8 @@ class FixedEpochScheduler(Scheduler):
         return Slot(progress, self.round_size, excess)
 
     def allowance(self, trial: Trial, trials: Sequence[Trial], time_left: float) -> float:
-        design = self.design(trial)
-        within = min(self.usable(each, trials, time_left) for each in (design, self._leader(trials)))
+        design, leader = self.design(trial), self._leader(trials)
+        within = min(self.usable(each, trials, time_left) for each in (design, leader)) - self.owed(trials, leader)
         return within if self._seconds(design) <= within else 0
 
     def _leader(self, trials: Sequence[Trial]) -> Design:

@@ -6,21 +6,19 @@ from dataclasses import replace
 from itertools import product
 
 from archfront.model.design import Design
-from archfront.runs.measures import ERRORS
 from archfront.runs.spec import Plan
 from archfront.runs.trial import Stage, Trial
 from archfront.searching.budget import NeedsTime
-from archfront.searching.candidates.candidate import Proposal, Slot, Stretch
+from archfront.searching.candidates.candidate import Proposal, Reserve, Slot, Stretch
 from archfront.searching.schedulers.scheduler import MIN_STEPS, Scheduler, new_trial
 
 RUNGS = 3  # the window on a trial's length doubles at each
-# Of the time, for exploring: usually, where the front of sizes or speeds is what the user came for, and at most.
-USUAL_SHARE, FRONT_SHARE, MAX_SHARE = 1 / 8, 1 / 4, 0.7
+# Of the time, for exploring: usually, where that would give under a dozen trials, and at most.
+USUAL_SHARE, SLOW_SHARE, MAX_SHARE = 1 / 8, 1 / 4, 0.7
 AMPLE_FINAL_EPOCHS, AMPLE_TRIAL_EPOCHS = 400, 40  # of the baseline: more time than that gains little
 UNBUDGETED_EPOCHS, UNBUDGETED_SECONDS = 10, (1, 30)  # the longest trial where only `--trials` is given
 MIN_USEFUL_IMAGES = 10_000  # or one epoch: a final training that sees fewer is not worth delivering
 MIN_LONE_SECONDS = 0.5
-OVERRUN_SHARE = 0.02
 SPARE_SHARE = 0.005  # of a lone trial's time
 
 
@@ -39,9 +37,10 @@ class RungScheduler(Scheduler):
         exploring, longest = math.inf, min(max(UNBUDGETED_EPOCHS * epoch, UNBUDGETED_SECONDS[0]), UNBUDGETED_SECONDS[1])
         if left < math.inf:
             ample = AMPLE_FINAL_EPOCHS * lone_epoch * (context.task.side / max(design.graph.image[:2])) ** 2
-            share = USUAL_SHARE if set(context.setup.objectives) <= {*ERRORS, "time"} else FRONT_SHARE
             spare = min(left - min(ample, most), MAX_SHARE * left)
-            exploring = max(share * left, spare, min(FRONT_SHARE * left, 12 * one_trial), min(1.5 * one_trial, left))
+            exploring = max(
+                USUAL_SHARE * left, spare, min(SLOW_SHARE * left, 12 * one_trial), min(1.5 * one_trial, left)
+            )
             stretch = Stretch([], min(left - exploring, most), self.round_size)
             if not (context.backbones or any(kind.final(trials, stretch) for kind in self.kinds.values())):
                 exploring = left
@@ -53,7 +52,8 @@ class RungScheduler(Scheduler):
         return replace(self.plan, opens=time_left, closes=closes, shortest=shortest, longest=longest)
 
     def slot(self, trials: Sequence[Trial], time_left: float) -> Slot | None:
-        plan, costs, most = self.plan, self.context.costs, self.round_size - 1 - bool(self._refit_share)
+        plan, costs = self.plan, self.context.costs
+        most = self.round_size - 1 - bool(self._refit_share) - self._reserved(trials).trials
         if self.context.favours_pretrained(trials) and most > 2:
             most = max(2, most - sum(kind.lone_trials for kind in self.kinds.values()))
         progress, left = self.progress(trials, time_left, most), time_left - plan.closes
@@ -80,11 +80,13 @@ class RungScheduler(Scheduler):
             return None
         done = [trial for trial in this_round if trial.stage != "explore"]
         usable = self.usable(self.context.design(self.context.baseline), trials, time_left, alone=True)
+        usable -= self.owed(trials)
         stages: list[Stage] = ["closing"] if done and done[-1].stage == "closing" else ["final", "closing"]
         for stage, (name, kind) in product(stages, self.kinds.items()):
-            whole, cap = usable - self._owed(name, trials), self._cap(trials, "final")
+            later, cap = self._reserved(trials, kind.turn), self._cap(trials, "final")
+            whole, count = usable - later.seconds, self.round_size - len(this_round) - later.trials
             seconds = min(whole * (1 - self._refit_share), cap)
-            stretch = Stretch(done, seconds, self.round_size - len(this_round), min(whole, cap) - seconds)
+            stretch = Stretch(done, seconds, count, min(whole, cap) - seconds)
             if stage == "closing":
                 proposal = kind.closing(trials, stretch)
             else:
@@ -97,19 +99,20 @@ class RungScheduler(Scheduler):
         if trial.stage == "explore":
             fits = 0.8 * trial.config["seconds"] - 0.2 <= time_left - self.plan.closes
             return min(2 * self.plan.longest + 10, max(time_left / 2, self.plan.shortest)) if fits else 0
-        design = self.design(trial)
-        if len(trial.parents) > 1 and trial.stage == "closing":  # its members have left it the time, give or take
+        design, kind = self.design(trial), self.kinds[trial.kind]
+        if kind.overrun:  # its parents have left it the time, give or take
             overrun = self.context.costs.closing_seconds(design.graph, len(trials)) - time_left
-            return MIN_LONE_SECONDS * (overrun < OVERRUN_SHARE * self.plan.opens)
+            return MIN_LONE_SECONDS * (overrun < kind.overrun * self.plan.opens)
         usable = self.usable(design, trials, time_left, alone=True)
         share = 1 - SPARE_SHARE - self._refit_share * (trial.stage == "final" and not trial.sees_validation)
-        seconds = share * (usable - self._owed(trial.kind, trials))
+        seconds = share * (usable - self.owed(trials, design) - self._reserved(trials, kind.turn).seconds)
         return seconds if seconds >= MIN_LONE_SECONDS else 0
 
-    def _owed(self, kind: str, trials: Sequence[Trial]) -> float:
-        """For testing the other kinds' best trials, which may be delivered with this kind's or in its place."""
-        others = [trial for trial in self.context.ranking(trials).leaders if trial.kind != kind]
-        return sum(self.context.costs.delivery_seconds(self.design(trial).graph) for trial in others)
+    def _reserved(self, trials: Sequence[Trial], turn: int = 0) -> Reserve:
+        """For the kinds after that turn."""
+        round_ = Reserve(self.plan.opens if self.plan.opens < math.inf else 0, self.round_size)
+        later = [kind.reserved(trials, round_) for kind in self.kinds.values() if kind.turn > turn]
+        return Reserve(sum(each.seconds for each in later), sum(each.trials for each in later))
 
     @property
     def _refit_share(self) -> float:
@@ -126,6 +129,7 @@ class RungScheduler(Scheduler):
             {key: value for key, value in trial.config.items() if key != "seconds"},
             self._cap(trials, stage, before),
         )
+        cap = min(cap, proposal.seconds)
         trial = replace(trial, config=config | ({"seconds": before + cap} if cap < math.inf else {}))
         return trial if cap > 0.1 and self.allowance(trial, trials, time_left) else None
 

@@ -73,7 +73,17 @@ class Scheduler(ABC):
         costs = self.context.costs
         return time_left - costs.closing_seconds(design.graph, len(trials)) - costs.scoring_seconds(design, alone)
 
+    def owed(self, trials: Sequence[Trial], design: Design | None = None) -> float:
+        """For shipping the round's members of the front, and what may be combined, beside a trial of this design."""
+        ranking, costs = self.context.ranking(trials), self.context.costs
+        keeps_short = "time" in ranking.objectives
+        members = [t for t in ranking.front if t.number >= self.plan.first_trial and (keeps_short or not t.is_short)]
+        leaders = ranking.leaders if self.context.backbones else []
+        own = [design.graph] if design else []
+        graphs = (self.design(trial).graph for trial in (*members, *leaders))
+        return costs.delivery_seconds(*own, *graphs) - costs.delivery_seconds(*own)
+
 
 def new_trial(proposal: Proposal, kind: str, stage: Stage, trials: Sequence[Trial]) -> Trial:
-    config, role, parents = proposal
+    config, role, parents, _ = proposal
     return Trial(len(trials), "running", config, kind=kind, role=role, stage=stage, parents=list(parents))

@@ -1,0 +1,95 @@
+"""The command that writes an ONNX file."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from archfront.cli import options as o
+from archfront.cli import text
+from archfront.errors import InputError
+
+if TYPE_CHECKING:
+    from archfront.model.saved import SavedModel
+    from archfront.runs.run import Run
+    from archfront.runs.trial import Trial
+
+
+def export(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A run, or a model folder.")],
+    out: Annotated[Path, Option(help="The new .onnx file.")],
+    trial: o.Member = None,
+    limits: Annotated[
+        list[str] | None, Option("--limit", help="The best member within it, such as 'size<=300kB'. Repeatable.")
+    ] = None,
+    int8: Annotated[bool, Option("--int8", help="In 8 bits, checked on the run's validation images.")] = False,
+    data: Annotated[str | None, Option(help="For --int8: where the run's data is now, if it has moved.")] = None,
+    test: Annotated[str | None, Option(help="For --int8: where the search's --test is now.")] = None,
+) -> None:
+    """Write a model, or a member of a run's front, as one ONNX file."""
+    from archfront.files import write_whole
+    from archfront.model.saved import SavedModel
+    from archfront.runs import members
+    from archfront.runs.measures import parse_limit
+    from archfront.runs.picking import picked
+    from archfront.runs.run import Run
+
+    if (out := out.expanduser()).exists():
+        raise InputError(f"{out} already exists: choose another --out, or move that away")
+    if model.is_file():
+        raise InputError(f"{model} is a file: give the run's folder, or a model folder")
+    if limits and (trial is not None or int8):
+        raise InputError("--limit picks a member as it is, 8-bit ones included: leave out --trial and --int8")
+    if limits:
+        run, bounds = Run(model), [*map(parse_limit, limits)]
+        trial = members.best_within(run, _measured_front(run), bounds).number
+    saved = SavedModel.load(picked(model, trial))
+    content = _file(saved)
+    if int8 and not saved.int8:
+        from archfront.progress import displayed
+        from archfront.searching.exporting import in_int8
+
+        moved = {name: place for name, place in {"source": data, "test": test}.items() if place is not None}
+        with displayed() as observer:
+            saved, content = in_int8(saved, content, _run_around(model), moved, observer)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(out, content)
+    print(text.exported(out, saved.about, len(content), saved.graph.image))
+
+
+def _file(saved: "SavedModel") -> bytes:
+    if stored := saved.stored_onnx():
+        return stored
+    from archfront.model.export import trailer
+    from archfront.model.opening import float_onnx
+
+    return (saved.int8 or float_onnx(saved, checked=True)) + trailer(saved)
+
+
+def _measured_front(run: "Run") -> list["Trial"]:
+    """The members of an unfinished run, or of one of format 1, have no file yet and are measured here."""
+    from archfront.model.saved import SavedModel
+
+    if not (front := [*filter(run.has_weights, run.front)]):
+        raise InputError(f"{run.path} has no front: `archfront show {run.path}` lists its trials")
+    shipped, measured = run.members, []
+    for trial in front:
+        if trial.number not in shipped:
+            from archfront.model.export import checked_images
+            from archfront.model.in_onnxruntime import Session
+
+            content = _file(saved := SavedModel.load(run.trial_folder(trial.number)))
+            costs = {"size": len(content), "latency": Session(content).latency(checked_images(saved.graph))}
+            trial = replace(trial, values=trial.values | costs)
+        measured.append(trial)
+    return measured
+
+
+def _run_around(path: Path) -> "Run":
+    from archfront.runs.run import Run
+
+    for folder in (path, *path.resolve().parents[:2]):
+        if (folder / "run.db").is_file():
+            return Run(folder)
+    raise InputError(f"--int8 needs the images that {path} was trained on: give the folder of its run")
