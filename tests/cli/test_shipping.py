@@ -85,7 +85,7 @@ def test_an_int8_export_is_small_scored_and_predicts_like_its_model(run, new, tm
 
 def test_an_int8_file_that_lost_clearly_is_refused(run, tmp_path, monkeypatch):
     content, dataset = (run.path / "model.onnx").read_bytes(), read_dataset(run.spec.request, tmp_path, lambda *_: None)
-    broken = content.replace(b"Softmax", b"Sigmoid").replace(b"Relu", b"Tanh").replace(b"Sub", b"Div")
+    broken = content.replace(b"Relu", b"Sign").replace(b"Sub", b"Mul")
     monkeypatch.setattr("archfront.model.int8.int8_files", lambda *_: [broken])
     with pytest.raises(archfront.SearchError, match="validation error rises"):
         quantised(content, Shape(*run.model["input"]), dataset, dataset.splits["validation"], None, False)

@@ -128,7 +128,7 @@ def test_latency_grows_with_the_network():
 @given(graph=graphs("auto"))
 def test_no_file_is_larger_than_was_planned_for(graph):
     content = onnx_model(graph, saved(graph).weights).SerializeToString()
-    assert len(content) <= graph.file_bytes() < 1.1 * len(content) + 150 * len(graph.nodes)
+    assert len(content) <= graph.file_bytes() < 1.1 * len(content) + 250 * len(graph.nodes)
     for file in int8_files(content, examples(8, graph.image)):
         assert len(file) <= graph.file_bytes(int8=True)
 

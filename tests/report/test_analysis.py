@@ -200,7 +200,7 @@ def test_the_command_that_repeats_a_search_keeps_each_name_one_word(made_run):
 def test_a_real_search_is_repeated_as_it_was_asked_for(run, photos):
     words = shlex.split(repeating(run))
     assert words[:3] == ["archfront", "search", str(photos)]
-    assert {("--trials", "14"), ("--space", "auto"), ("--seed", "0")} < set(pairwise(words))
+    assert {("--trials", "18"), ("--space", "auto"), ("--seed", "0")} < set(pairwise(words))
     assert "--budget" not in words
 
 

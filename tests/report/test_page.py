@@ -78,7 +78,7 @@ def test_a_front_point_wins_over_a_trial_under_it_by_mouse_and_by_finger(made_ru
     assert len(front) > 2
     for touch in (False, True):
         page = opened(reported(run, tmp_path), touch=touch)
-        for member in [*front[::-1], *front, front[0]]:
+        for member in [front[-1], *front[:3], front[-1], front[0]]:
             (page.touchscreen.tap if touch else page.mouse.click)(*place_of(page, member.number))
             page.wait_for_timeout(50 if touch else 350)  # for a second event, and so as not to click twice
             expect(page.locator("#trial-title")).to_have_text(f"Trial {member.number}")

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 """What a released version stored must open in every later one."""
 
 import json
@@ -78,7 +80,9 @@ def test_an_unfinished_run_of_format_1_resumes(tmp_path, had_checkpoint):
         shutil.rmtree(tmp_path / "checkpoint")
     archfront.resume(run, progress=False)
     added = next(trial for trial in run.trials if trial.stage == "final")
-    assert (run.trials[: len(earlier)], added.state) == (earlier, "complete")
+    assert added.state == "complete"
+    for before, after in zip(earlier, run.trials, strict=False):  # a member of the front gains its latency and size
+        assert replace(after, values={name: after.values[name] for name in before.values}) == before
     assert (added.curve[: len(curve) - 1] == curve[:-1]) == had_checkpoint
     assert run.model["trial"] == added.number or not had_checkpoint
     assert run.model["test_accuracy"] > 0.8

@@ -96,7 +96,7 @@ def test_the_front_has_trained_models_that_differ_clearly_in_cost_and_are_of_som
     trials = [
         priced(0, 30, 0.01, stage="explore", config={"seconds": 2}),
         priced(1, 2, 50),
-        priced(2, 12, 45),
+        priced(2, 12, 45, kind="probe"),
         priced(3, 20, 5, role="student"),
         priced(4, 21, 5, size=250, role="int8", parents=[3]),
         priced(5, 90, 0.1),

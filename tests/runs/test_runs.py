@@ -27,7 +27,9 @@ def test_limits_as_people_type_them(text, limit):
     assert parse_limit(text) == limit
 
 
-@pytest.mark.parametrize("text", ["parameters", "parameters>=5", "size<=5", "macs<=5ms", "macs<=0", "macs<=1e999"])
+@pytest.mark.parametrize(
+    "text", ["parameters", "parameters>=5", "weight<=5", "size<=5 lb", "macs<=5ms", "macs<=0", "macs<=1e999"]
+)
 def test_a_malformed_limit_is_refused(text):
     with pytest.raises(InputError, match="limit"):
         parse_limit(text)

@@ -17,7 +17,7 @@ CLEAR_Z = 1.5  # from here on, two errors are told apart
 # The best of dozens of short trials is partly luck, so it needs this z-score over a long one, given this noise.
 LUCKY_Z, LUCKY_LOSS = 0.8, 0.02
 KEPT_BEST = 10
-SPACING = 1.5  # a member of the front is so many times cheaper than a more accurate one
+SPACING = 1.5  # of the costs of two probes on a front
 USEFUL = 2 / 3  # of the highest accuracy: a member with less is no use at any cost
 LEADING_KINDS = "probe", "scratch", "fine_tune"
 
@@ -62,27 +62,30 @@ class Ranking:
         allowed = [trial for trial in self.complete if self.allows(trial) and trial.role != "unvalidated"]
         best = [best for best in self.ranked[:1] if best.fold_losses and self.allows(best)]
         if "time" not in self.objectives and any(trial.stage != "explore" and not trial.is_short for trial in allowed):
-            allowed = self._spaced(best)
+            allowed = self._shippable(best)
         members = {trial.number for trial in (*best, *self._undominated(allowed))}
         # A refit takes its parent's place.
         front = [t for t in self.distinct if t.number in members or (t.role == "refit" and t.parents[0] in members)]
         return sorted(front, key=lambda trial: ([self.cost(trial, name) for name in self.objectives], trial.number))
 
-    def _spaced(self, best: list[Trial]) -> list[Trial]:
-        """Fully trained, each the best of those that are clearly cheaper or smaller. 8 bits stand for floats."""
+    def _shippable(self, best: list[Trial]) -> list[Trial]:
+        """Fully trained, and of some use. A trial in 8 bits stands for its parent.
+
+        Probes are many and alike, so each must be the best of those that are clearly cheaper than the one before.
+        """
         quantised = {trial.parents[0] for trial in self.complete if trial.role == "int8"}
         rest = [t for t in self.distinct if self.allows(t) and not t.is_short and t.number not in quantised]
         rest.sort(key=lambda trial: self.cost(trial, self.quality))
         rest = [t for t in rest if 1 - t.values[self.quality] >= USEFUL * (1 - rest[0].values[self.quality])]
-        members, costs = [*best], [name for name in self.objectives if name not in ERRORS]
-        costs += ["size"] * (bool(costs) and all("size" in trial.values for trial in (*best, *rest)))
+        probes, spaced = [trial for trial in rest if trial.kind == "probe"], [*best]
+        costs = [name for name in self.objectives if name not in ERRORS]
 
         def is_cheaper(trial: Trial, than: Trial) -> bool:
             return any(SPACING * trial.values[name] < than.values[name] for name in costs)
 
-        while rest := [trial for trial in rest if all(is_cheaper(trial, member) for member in members)]:
-            members.append(self._surest(rest))
-        return members
+        while probes := [trial for trial in probes if all(is_cheaper(trial, each) for each in spaced)]:
+            spaced.append(self._surest(probes))
+        return spaced + [trial for trial in rest if trial.kind != "probe" and trial not in best]
 
     @cached_property
     def worth_keeping(self) -> set[int]:

@@ -18,12 +18,14 @@ function axis({ label, unit, ticks }, more = {}) {
 // `zoomed` is a range as Plotly has it: on a logarithmic axis, in powers of ten.
 function scale(values, logarithmic = false, zoomed = undefined) {
   const low = values.reduce((a, b) => Math.min(a, b), Infinity), high = values.reduce((a, b) => Math.max(a, b), -Infinity);
-  const view = zoomed ? { range: [...zoomed], autorange: false } : { autorange: true };
-  if (low === high && low >= 0) return { type: "linear", range: zoomed ?? [-0.05 * (low || 1), 1.5 * (low || 1)] };
-  if (!logarithmic || low <= 0) return { type: "linear", ...view };
+  // Plotly's own range allows for the markers, so the points would move from under a finger as one is chosen.
+  const padded = (a, b) => (a < b ? [a - 0.08 * (b - a), b + 0.08 * (b - a)] : undefined);
+  if (low === high && low >= 0) return { type: "linear", range: zoomed?.slice() ?? [-0.05 * (low || 1), 1.5 * (low || 1)] };
+  if (!logarithmic || low <= 0) return { type: "linear", range: zoomed?.slice() ?? padded(low, high) };
   // Left to itself, Plotly labels every digit of a decade, and the labels collide.
   const decades = zoomed ? Math.abs(zoomed[1] - zoomed[0]) : Math.log10(high / low);
-  return { type: "log", minorloglabels: "complete", dtick: decades > 3 ? 1 : decades > 0.9 ? "D2" : undefined, ...view };
+  const range = zoomed?.slice() ?? padded(Math.log10(low), Math.log10(high));
+  return { type: "log", minorloglabels: "complete", dtick: decades > 3 ? 1 : decades > 0.9 ? "D2" : undefined, range };
 }
 
 function plot(id, traces, layout) {
@@ -36,7 +38,8 @@ function plot(id, traces, layout) {
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // a finger has to be able to scroll the page
     showlegend: false,
   };
-  return Plotly.react(id, traces, { ...usual, ...layout }, { displayModeBar: false, responsive: true, showTips: false });
+  const config = { displayModeBar: false, responsive: true, showTips: false, doubleClick: "autosize" };
+  return Plotly.react(id, traces, { ...usual, ...layout }, config);
 }
 
 function plotFront(drawn, [across, up], logarithmic, chosen, zoom) {

@@ -18,14 +18,16 @@ class Step(NamedTuple):
     weight: float  # in dividing the time
     size: int  # if pretrained: its pixels a side,
     dropped: int  # and how many stages it has fewer than the fine-tune
+    least_images: float  # that it must get through, if that is less than `MIN_EPOCHS`
 
 
 SHARE, TRIAL_SHARE = 0.17, 0.25  # of a round
-STEPS = Step(4, 128, 0), Step(5, 128, 1), Step(2, 96, 2)
+# The first gains little over the second unless it has ample time.
+STEPS = Step(6, 128, 0, 30_000), Step(7, 128, 1, 1200), Step(2, 96, 2, 1200)
 CUT_MACS = 0.85  # at most, of those of the one before
 SCRATCH_MACS, SCRATCH_PARAMETERS = 0.3, 0.5
 HELD_STAGES, DISTILLATION = 2, 0.5
-MIN_EPOCHS, MIN_CUT_IMAGES, MIN_SCRATCH_IMAGES = 5, 1200, 30_000  # either will do
+MIN_EPOCHS, MIN_SCRATCH_IMAGES = 8, 30_000
 
 
 class Students(Candidate):
@@ -54,7 +56,7 @@ class Students(Candidate):
                 continue
             design, costs = context.design(config), context.costs
             own -= costs.delivery_seconds(design.graph) + costs.quantising_seconds(design.graph)
-            least = min(MIN_EPOCHS, (MIN_CUT_IMAGES if is_cut else MIN_SCRATCH_IMAGES) / context.task.images)
+            least = min(MIN_EPOCHS, (STEPS[place].least_images if is_cut else MIN_SCRATCH_IMAGES) / context.task.images)
             if own >= least * costs.epoch_seconds(design, alone=True):
                 return Proposal(config, "student", [parent.number for parent in parents], own)
         return None
