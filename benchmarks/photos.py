@@ -18,7 +18,13 @@ from search import measured_search
 from watched import watched
 
 SETS = "coffee", "grocery", "scenes", "aerial"
-SEARCHES = {"archfront": [], "no-pretrained": ["--no-pretrained"], "random": ["--optimizer", "random"]}
+SEARCHES = {
+    "archfront": [],
+    "no-pretrained": ["--no-pretrained"],
+    "random": ["--optimizer", "random"],
+    "100kB": ["--limit", "size<=100kB"],
+    "100kB-no-pretrained": ["--limit", "size<=100kB", "--no-pretrained"],
+}
 SCRIPTS = {
     "fine-tune": ["fine_tune.py", "--model", "timm/mobilenetv3_large_100.ra_in1k", "--size", "160"],
     "probe": ["linear_probe.py"],

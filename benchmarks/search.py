@@ -32,6 +32,11 @@ def training_seconds(run: Run) -> float:
     return sum(own(trial) for trial in trials if trial.curve)
 
 
+def member(facts: dict[str, Any]) -> dict[str, object]:
+    whole = facts["test_with_copies"] or facts["test"]
+    return {"error": round(1 - whole["accuracy"], 4)} | {name: facts[name] for name in ("trial", "latency", "size")}
+
+
 def summary(model: dict[str, Any], result: Watched) -> dict[str, object]:
     whole = model["test_with_copies"] or model["test"]  # as the peers are scored
     return {
@@ -50,6 +55,7 @@ def measured_search(out: object, *arguments: object) -> dict[str, object]:
     return summary(run.model, result) | {
         "waiting_share": round(waiting_share(run), 4),
         "training_share": round(training_seconds(run) / result.seconds, 3),
+        "front": [member(facts) for facts in run.members.values()],
         "trials": Counter(trial.state for trial in run.trials),
     }
 

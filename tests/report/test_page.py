@@ -109,6 +109,13 @@ def test_every_trial_the_zoom_and_a_command_s_copy_are_reached_by_keyboard(made_
     assert shown()[1] - shown()[0] == pytest.approx((high - low) / 64)
     page.locator("#zoom-reset").press("Enter")
     assert shown() == pytest.approx([low, high])
+    x, y = place_of(page, 23)
+    page.mouse.move(x - 30, y - 20)
+    page.mouse.down()
+    page.mouse.move(x + 30, y + 20, steps=3)
+    page.mouse.up()
+    expect(page.locator("#zoom-reset")).to_be_enabled()
+    assert page.locator("#front-plot .xtick").count() >= 2
     page.locator("#trial-training .copy").press("Enter")
     expect(page.locator("#trial-training .copy")).to_have_text("Copied")
     assert shlex.split(page.evaluate("navigator.clipboard.readText()"))[-2:] == ["--trial", "23"]

@@ -1,11 +1,10 @@
-from dataclasses import replace
-
 """What a released version stored must open in every later one."""
 
 import json
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np

@@ -53,7 +53,7 @@ async function showFront(drawn) {
   let chosen = drawn.chosen, zoom = [];
   const draw = (ranges = zoom) => {
     zoom = ranges;
-    byId("zoom-reset").ariaDisabled = String(!zoom.some(Boolean));
+    byId("zoom-reset").ariaDisabled = String(!zoom.length);
     return plotFront(drawn, [byId("across").value, byId("up").value], byId("logarithmic").checked, chosen, zoom);
   };
   await draw();
@@ -63,8 +63,9 @@ async function showFront(drawn) {
   byId("zoom-reset").addEventListener("click", () => draw([]));
   chart.on("plotly_relayout", (change) => {
     if (!Object.keys(change).some((key) => key.includes("range"))) return;
-    draw([chart.layout.xaxis, chart.layout.yaxis].map((axis) => (axis.autorange ? undefined : [...axis.range])));
+    draw([[...chart.layout.xaxis.range], [...chart.layout.yaxis.range]]);
   });
+  chart.on("plotly_doubleclick", () => zoom.length && draw([]));
   if (!drawn.details) return;
 
   const choose = (key) => {

@@ -35,10 +35,10 @@ function plot(id, traces, layout) {
     hoverlabel: { bgcolor: "white", bordercolor: GREY, font: { color: INK } },
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
     hovermode: "closest",
-    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // a finger has to be able to scroll the page
+    dragmode: false,
     showlegend: false,
   };
-  const config = { displayModeBar: false, responsive: true, showTips: false, doubleClick: "autosize" };
+  const config = { displayModeBar: false, responsive: true, showTips: false, doubleClick: false };
   return Plotly.react(id, traces, { ...usual, ...layout }, config);
 }
 
@@ -76,7 +76,8 @@ function plotFront(drawn, [across, up], logarithmic, chosen, zoom) {
     const values = drawn.series.flatMap((series) => column(series, name));
     return axis(axes[name], scale(values, logarithmic && name !== TRIAL_AXIS, zoomed));
   };
-  return plot("front-plot", traces, { xaxis: scaled(across, zoom[0]), yaxis: scaled(up, zoom[1]), showlegend: true });
+  const dragmode = matchMedia("(pointer: coarse)").matches ? false : "zoom"; // a finger has to be able to scroll the page
+  return plot("front-plot", traces, { xaxis: scaled(across, zoom[0]), yaxis: scaled(up, zoom[1]), showlegend: true, dragmode });
 }
 
 // One line for each search, through two columns of its rows.
