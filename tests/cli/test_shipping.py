@@ -19,6 +19,10 @@ import archfront
 from archfront.cli.sorting import Sorter
 from archfront.data.dataset import read_dataset
 from archfront.networks.layers import Shape
+from archfront.runs.measures import Limit
+from archfront.runs.members import best_within
+from archfront.runs.run import Run
+from archfront.runs.trial import Trial
 from archfront.searching.quantising import quantised
 
 IMAGES, LABELS = stripes(12, (24, 36, 3), classes=["=1+1", "007", "Größe"], seed=7)
@@ -60,6 +64,27 @@ def test_export_picks_the_best_member_within_a_limit_or_says_how_to_make_one(run
     words = shlex.split(message.partition("To make one: ")[2])
     assert (words[:3], words[-2:]) == (["archfront", "search", run.spec.request.source], ["--limit", "size<=1000"])
     assert not (tmp_path / "none.onnx").exists()
+
+
+@pytest.mark.parametrize("limit", [Limit("size", 400), Limit("latency", 2)])
+def test_within_a_limit_a_better_member_in_8_bits_beats_one_in_floats(run, limit):
+    worse, better = (
+        Trial(number, "complete", {}, {"error": error, "size": 300, "latency": 1}, role=role, parents=[0])
+        for number, error, role in [(98, 0.2, "student"), (99, 0.1, "int8")]
+    )
+    assert best_within(run, [worse, better], [limit]) is better
+
+
+def test_a_member_that_cannot_be_exported_leaves_the_front_and_the_model_is_delivered(run, tmp_path):
+    copy, small = Run(shutil.copytree(run.path, tmp_path / "copy")), min(run.front, key=lambda t: t.values["size"])
+    if small.number == run.model["trial"]:
+        pytest.skip("the smallest member is the model")
+    for path in copy.trial_folder(small.number).glob("*.safetensors"):
+        path.write_bytes(b"")
+    copy.facts.update(finished=False, members=None, model=None)
+    archfront.resume(copy, workers=1, progress=False)
+    assert (copy.trials[small.number].state, copy.model["test"]) == ("failed", run.model["test"])
+    assert [*copy.members] == [trial.number for trial in copy.front]
 
 
 def test_a_short_trial_is_never_shipped_unawares(run, tmp_path):

@@ -25,6 +25,7 @@ from archfront.networks.blocks import Branch, Join
 from archfront.networks.families import build
 from archfront.networks.layers import ActivationName, Shape
 from archfront.networks.skips import Merge
+from archfront.searching.candidates.baseline import baseline_config
 
 IMAGE = Shape(21, 14, 3)
 
@@ -134,7 +135,8 @@ def test_no_file_is_larger_than_was_planned_for(graph):
 
 
 def test_both_kinds_of_int8_file_take_a_third_of_the_bytes_and_predict_alike():
-    model, images = saved(build("resnet", {"width": 24, "repeats": 1}, IMAGE, 4)), examples(64, IMAGE)
+    config = baseline_config(21, 100) | {"enlarge": 1.5}
+    model, images = saved(build("auto", config, IMAGE, 4)), examples(64, IMAGE)
     content = onnx_model(model.graph, model.weights).SerializeToString()
     files = list(int8_files(content, images[:32]))
     assert len(files) == 2

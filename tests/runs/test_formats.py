@@ -70,6 +70,12 @@ def test_a_run_of_format_1_can_be_shown_reported_and_extended(stored):
     assert archfront.load(stored).saved.format.version == 1
 
 
+def test_the_final_model_of_format_1_is_exported_within_a_limit_and_its_own_file_is_a_model(stored, tmp_path):
+    command("export", stored.path, "--limit", "size<=1GB", "--out", tmp_path / "a.onnx")
+    for path in (tmp_path / "a.onnx", stored.path / "model.onnx"):
+        np.testing.assert_allclose(archfront.load(path).predict_proba(IMAGES), EXPECTED["probabilities"], atol=1e-4)
+
+
 @pytest.mark.parametrize("had_checkpoint", [True, False])
 def test_an_unfinished_run_of_format_1_resumes(tmp_path, had_checkpoint):
     shutil.unpack_archive(FIXTURE.with_name("format-1-unfinished.zip"), tmp_path)

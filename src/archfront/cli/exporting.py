@@ -1,5 +1,6 @@
 """The command that writes an ONNX file."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +13,7 @@ from archfront.errors import InputError
 
 if TYPE_CHECKING:
     from archfront.model.saved import SavedModel
+    from archfront.runs.measures import Limit
     from archfront.runs.run import Run
     from archfront.runs.trial import Trial
 
@@ -43,7 +45,8 @@ def export(
         raise InputError("--limit picks a member as it is, 8-bit ones included: leave out --trial and --int8")
     if limits:
         run, bounds = Run(model), [*map(parse_limit, limits)]
-        trial = members.best_within(run, _measured_front(run), bounds).number
+        if not _is_old_and_within(run, bounds):
+            trial = members.best_within(run, _measured_front(run), bounds).number
     saved = SavedModel.load(picked(model, trial))
     content = _file(saved)
     if int8 and not saved.int8:
@@ -84,6 +87,16 @@ def _measured_front(run: "Run") -> list["Trial"]:
             trial = replace(trial, values=trial.values | costs)
         measured.append(trial)
     return measured
+
+
+def _is_old_and_within(run: "Run", limits: Sequence["Limit"]) -> bool:
+    """The final model of a run of format 1 is on no front, and better than all that are."""
+    from archfront.model.saved import SavedModel
+
+    if not (model := run.model) or model.get("role", "unvalidated") != "unvalidated" or not model["retrained"]:
+        return False
+    costs = model | {"size": len(_file(SavedModel.load(run))), "time": model["seconds"]}
+    return all(costs.get(name, 0) <= most for name, most in limits)
 
 
 def _run_around(path: Path) -> "Run":

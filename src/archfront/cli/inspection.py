@@ -87,6 +87,8 @@ def describe(
         saved = SavedModel.load(picked(Path(network), trial))
         batch_size = recipe_settings(saved.about.get("config", {})).get("batch_size", Recipe.batch_size)
         description = describe_graph(saved.graph, batch_size)
+    elif network.casefold().endswith(".onnx"):
+        raise InputError(f"{network} does not hold its design: give the folder of the run that it came from")
     elif trial is None:
         description = describe_network(network)
     else:

@@ -87,10 +87,10 @@ def exported(path: Path, about: dict[str, Any], size: int, image: object) -> str
     lines = [printable(f"Wrote {path}: {what}{FORMATS['size'](size)}. It takes N x {image} bytes.")]
     if about.get("test") and (test := remarks.headline(about)):
         lines.append(f"Test accuracy {accuracy(test)}")
-    elif "validation_accuracy" in about:
+    elif about.get("validation_accuracy") is not None:
         trained = f"It trained for {about['seconds']:.0f} s, and this file has not been tested"
         lines.append(f"{trained}. Validation accuracy {about['validation_accuracy']:.2%}")
-    elif "test" not in about:
+    elif not about.get("test"):
         lines.append("This file has not been tested: `archfront evaluate` scores it.")
     return "\n".join(lines)
 

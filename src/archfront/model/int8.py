@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
@@ -30,7 +31,9 @@ def int8_files(content: bytes, images: Pixels) -> Iterator[bytes]:
     # The channels after a depthwise convolution or in a transformer differ too much to share a scale. MobileNetV3
     # then changes a quarter of its labels, and is slower than in floats.
     if not any(node.op_type == "LayerNormalization" or _setting(node, "group", 1) > 1 for node in nodes):
-        yield _with_int8_activations(content, images)
+        with suppress(Exception):  # the quantiser's errors have no common base, and the other file needs no quantiser
+            Session(file := _with_int8_activations(content, images))(images[:1])
+            yield file
     yield _with_int8_weights(content, images[:AVERAGED_IMAGES])
 
 

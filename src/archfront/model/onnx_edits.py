@@ -20,6 +20,7 @@ def with_taps(content: bytes, kept: Sequence[int]) -> bytes:
 def compact(graph: onnx.GraphProto) -> None:
     """Short names and nothing needless. In a small 8-bit file the names would take as much room as the weights."""
     if any(attribute.HasField("g") for node in graph.node for attribute in node.attribute):
+        _prune(graph)
         return  # an inner graph refers to outer names
     names = {"": "", **{value.name: value.name for value in (*graph.input, *graph.output)}}
     unused: Iterator[str] = (np.base_repr(number, 36) for number in count())

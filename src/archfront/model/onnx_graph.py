@@ -111,18 +111,9 @@ class _Writer:
                     self._weight(number, "bias", units),
                 )
                 return op("Gemm", x, weight, bias, transB=1)
-            case layers.Resize(size):
-                return op(
-                    "Resize",
-                    x,
-                    "",
-                    "",
-                    np.array(size, np.int64),
-                    axes=[2, 3],
-                    mode="linear",
-                    antialias=1,
-                    exclude_outside=1,
-                )
+            case layers.Resize(size):  # with `axes` in place of all four sizes, a quantised file would not load
+                sizes = op("Concat", op("Shape", x, end=2), np.array(size, np.int64), axis=0)
+                return op("Resize", x, "", "", sizes, mode="linear", antialias=1, exclude_outside=1)
             case layers.DataNorm():
                 mean, deviation = (self._weight(number, name, given.channels, 1, 1) for name in ("mean", "deviation"))
                 return op("Div", op("Sub", x, mean), deviation)

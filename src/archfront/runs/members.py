@@ -1,5 +1,6 @@
 """Which member of a run's front a command is to use. None of this trains."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -28,11 +29,11 @@ def member_folder(run: Run, number: int) -> Path:
 
 
 def best_within(run: Run, members: Sequence[Trial], limits: Sequence[Limit]) -> Trial:
-    """By the rule that chose the run's model."""
+    """By the rule that chose the run's model, under a limit on size: 8 bits are then as good as floats."""
     ranking = replace(run.ranking(members), limits=limits)
     if allowed := [*filter(ranking.allows, members)]:
         own = (trial for trial in allowed if trial.number == (run.model or {}).get("trial"))
-        return next(own, None) or run.ranking(allowed).ranked[0]
+        return next(own, None) or replace(ranking, trials=allowed, limits=[Limit("size", math.inf)]).ranked[0]
     least = (f"{name} {FORMATS[name](min(trial.values[name] for trial in members))}" for name, _ in limits)
     raise InputError(
         f"no member of the front meets {' and '.join(map(str, limits))}: the least is {' and '.join(least)}. "

@@ -73,7 +73,7 @@ class Ranking:
 
         Probes are many and alike, so each must be the best of those that are clearly cheaper than the one before.
         """
-        quantised = {trial.parents[0] for trial in self.complete if trial.role == "int8"}
+        quantised = {trial.parents[0] for trial in self.complete if trial.role == "int8" and self.allows(trial)}
         rest = [t for t in self.distinct if self.allows(t) and not t.is_short and t.number not in quantised]
         rest.sort(key=lambda trial: self.cost(trial, self.quality))
         rest = [t for t in rest if 1 - t.values[self.quality] >= USEFUL * (1 - rest[0].values[self.quality])]

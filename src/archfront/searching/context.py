@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from archfront.searching.staging import Workspace
 
 MIN_REFIT_SHARE = 0.1
-MIN_QUANTISING_TRIALS = 5  # with fewer, none can be spared for it
+MIN_QUANTISING_TRIALS = 5  # in a round: with fewer, none can be spared for it
 METADATA_BYTES = 1400  # of an ONNX file, beside the classes
 PRETRAINED_HANDICAP = 1.1  # on the loss: the first probe is the cheapest, and has the most to gain
 
@@ -49,13 +49,19 @@ class Context:
 
     @classmethod
     def of(
-        cls, spec: SearchSpec, setup: Setup, workspace: "Workspace", trials: Sequence[Trial], backbones: Sequence[str]
+        cls,
+        spec: SearchSpec,
+        setup: Setup,
+        workspace: "Workspace",
+        trials: Sequence[Trial],
+        backbones: Sequence[str],
+        first_trial: int,
     ) -> "Context":
         """The cost model learns from the earlier trials here, as it did while they ran."""
         data, pool = workspace.dataset, workspace.pool
         limits = [Limit(name, most / pool.scale if name == "time" else most) for name, most in spec.limits]
         memory = min((worker.seat.memory for worker in pool.workers), default=pool.seat.memory)
-        may_quantise = setup.preset.epochs is None and (spec.trials or math.inf) >= MIN_QUANTISING_TRIALS
+        may_quantise = setup.preset.epochs is None and (spec.trials or math.inf) - first_trial >= MIN_QUANTISING_TRIALS
         files = METADATA_BYTES + len(json.dumps([data.classes, data.format.band_levels])), may_quantise
         constraints = Constraints(limits, memory, pool.strongest.lone_memory, workspace.latency, *files)
         share, workers = len(data.splits["validation"]) / len(data.known), max(len(pool.workers), 1)

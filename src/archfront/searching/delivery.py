@@ -41,7 +41,13 @@ def deliver(run: Run, workspace: Workspace) -> None:
     while pending := [trial for trial in _unshipped(run) if trial.number not in files]:
         workspace.observer.phase("Testing and exporting the front")
         for trial in pending:
-            files[trial.number] = _exported(run, trial, workspace)
+            try:
+                files[trial.number] = _exported(run, trial, workspace)
+            except (InputError, SearchError) as error:
+                if trial.number == best_trial(run).number:
+                    raise
+                run.database.set_trial(replace(trial, state="failed", reason=str(error)))
+                workspace.observer.remark(f"Trial {trial.number} leaves the front: {error}")
     if files := {trial.number: files[trial.number] for trial in _unshipped(run)}:
         _test(run, {number: model for number, (model, _) in files.items()}, workspace)
     for number, (model, content) in files.items():
@@ -85,7 +91,7 @@ def _exported(run: Run, trial: Trial, workspace: Workspace) -> tuple[SavedModel,
     model.link_backbones(workspace.scratch)
     content, latency = shipping.exported(model, workspace.pool, workspace.checked_images)
     is_limited = any(limit.measure == "latency" for limit in run.spec.limits)
-    if is_limited or model.int8 or not model.graph.backbones:
+    if trial.kind != "combine" and (is_limited or model.int8 or not model.graph.backbones):
         latency = trial.values.get("latency", latency)
     costs = {"latency": latency, "size": shipping.file_size(model, content)}
     run.database.set_trial(replace(trial, values=trial.values | costs))

@@ -34,8 +34,10 @@ def in_int8(
             made = quantised(content, model.graph.image, dataset, scored, held_out, balanced)
         except SearchError as error:
             raise SearchError(f"no file was written, since {error}. Export it in floats, or another --trial") from None
-    observer.remark("Validation error {:.2%} in floats, and {:.2%} in 8 bits.".format(*made.errors))
+    is_seen = held_out is None and model.about.get("retrained", True)
+    where = "Error on images that it may have trained on:" if is_seen else "Validation error"
+    observer.remark("{} {:.2%} in floats, and {:.2%} in 8 bits.".format(where, *made.errors))
     about = {"test": None, "test_accuracy": None, "latency": Session(made.content).latency(checked_images(model.graph))}
-    about["validation_accuracy"] = made.accuracy
+    about["validation_accuracy"] = None if is_seen else made.accuracy
     model = replace(model, int8=made.content, about=model.about | about)
     return model, made.content + trailer(model)

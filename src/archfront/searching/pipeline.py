@@ -60,7 +60,9 @@ def _planned(run: Run, spec: SearchSpec, workspace: Workspace, resumed: bool) ->
     is_new, plan = run.facts.setup is None, run.facts.plan or Plan()
     setup = setup_for(spec, dataset) if is_new else run.setup
     at_hand = {} if plan.done else backbones.loaded(run, workspace, required=not resumed)
-    context = Context.of(spec, replace(setup, backbones=setup.backbones | at_hand), workspace, trials, [*at_hand])
+    context = Context.of(
+        spec, replace(setup, backbones=setup.backbones | at_hand), workspace, trials, [*at_hand], plan.first_trial
+    )
     if is_new:
         context = scheduler_for(context, plan).fitted(clock.left, workspace.observer.remark)
     scheduler = scheduler_for(context, plan)

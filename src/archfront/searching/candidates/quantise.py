@@ -23,12 +23,14 @@ class Quantise(Candidate):
 
     def closing(self, trials: Sequence[Trial], stretch: Stretch) -> Proposal | None:
         ranking, made = self.context.ranking(trials), [trial for trial in trials if trial.kind == self.kind]
-        lost = {trial.parents[0] for trial in made if trial.state == "failed"}
+        lost = {
+            trial.parents[0] for trial in made if trial.state == "failed" or (trial.ended and not ranking.allows(trial))
+        }
         best = [trial for trial in ranking.distinct if ranking.allows(trial) and trial.number not in lost][:1]
         wanted = [trial for trial in best if trial.values.get("size", 0) > self.context.constraints.most("size")]
         wanted += [trial for trial in stretch.done if trial.role == "student" and trial in ranking.distinct]
         parent = next((t for t in wanted if not any(each.parents == [t.number] and each.ended for each in made)), None)
-        if parent and sum(trial.state == "failed" for trial in stretch.of(self.kind, "closing")) < MAX_FAILURES:
+        if parent and sum(trial.parents[0] in lost for trial in stretch.of(self.kind, "closing")) < MAX_FAILURES:
             return Proposal(parent.config | {"int8": True}, "int8", [parent.number])
         return None
 

@@ -1,5 +1,6 @@
 """The small end of the front: ever cheaper networks, each trained for its part of the time that is left."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -49,21 +50,26 @@ class Students(Candidate):
         if not (self._are_wanted and parents):
             return None
         last, seconds = context.design([parents[0], *earlier][-1].config).graph, stretch.seconds + stretch.refit_seconds
-        for place in range(len(earlier), len(STEPS)):
-            own = seconds * STEPS[place].weight / sum(step.weight for step in STEPS[place:])
-            config = self._cut(trials, parents[0], last, STEPS[place]) if is_cut else self._small(trials, last, own)
-            if not config:
+        if context.spec.budget == math.inf:  # the stretch is then as long as the final trial, however many came before
+            seconds *= 2 * SHARE
+        steps = {step: self._cut(trials, parents[0], last, step) if is_cut else None for step in STEPS[len(earlier) :]}
+        weights = {step: step.weight for step, config in steps.items() if config or not is_cut}
+        for step in [*weights]:
+            own = seconds * weights[step] / sum(weights.values())
+            del weights[step]
+            if not (config := steps[step] or self._small(trials, last, own)):
                 continue
             design, costs = context.design(config), context.costs
             own -= costs.delivery_seconds(design.graph) + costs.quantising_seconds(design.graph)
-            least = min(MIN_EPOCHS, (STEPS[place].least_images if is_cut else MIN_SCRATCH_IMAGES) / context.task.images)
+            least = min(MIN_EPOCHS, (step.least_images if is_cut else MIN_SCRATCH_IMAGES) / context.task.images)
             if own >= least * costs.epoch_seconds(design, alone=True):
                 return Proposal(config, "student", [parent.number for parent in parents], own)
         return None
 
     @property
     def _are_wanted(self) -> bool:
-        return not set(self.context.setup.objectives) <= {*ERRORS, "time"}
+        can_shrink = self.context.backbones or "width" in self.context.space.parameters
+        return bool(can_shrink and set(self.context.setup.objectives) - {*ERRORS, "time"})
 
     def _cut(self, trials: Sequence[Trial], parent: Trial, last: Graph, step: Step) -> Config | None:
         context, name = self.context, Passes(self.context).names[0]

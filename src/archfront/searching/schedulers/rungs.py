@@ -83,7 +83,7 @@ class RungScheduler(Scheduler):
         usable -= self.owed(trials)
         stages: list[Stage] = ["closing"] if done and done[-1].stage == "closing" else ["final", "closing"]
         for stage, (name, kind) in product(stages, self.kinds.items()):
-            later, cap = self._reserved(trials, kind.turn), self._cap(trials, "final")
+            later, cap = self._reserved(trials, kind.turn), self._cap(trials)
             whole, count = usable - later.seconds, self.round_size - len(this_round) - later.trials
             seconds = min(whole * (1 - self._refit_share), cap)
             stretch = Stretch(done, seconds, count, min(whole, cap) - seconds)
@@ -127,13 +127,13 @@ class RungScheduler(Scheduler):
         before = trials[trial.parents[0]].values["time"] / self.context.costs.pool.scale if trial.goes_on else 0
         config, cap = (
             {key: value for key, value in trial.config.items() if key != "seconds"},
-            self._cap(trials, stage, before),
+            self._cap(trials, trial.role == "refit", before),
         )
         cap = min(cap, proposal.seconds)
         trial = replace(trial, config=config | ({"seconds": before + cap} if cap < math.inf else {}))
         return trial if cap > 0.1 and self.allowance(trial, trials, time_left) else None
 
-    def _cap(self, trials: Sequence[Trial], stage: Stage, before: float = 0) -> float:
+    def _cap(self, trials: Sequence[Trial], is_refit: bool = False, before: float = 0) -> float:
         """On the seconds to add to `before`. Without a budget, the lone trials take as long as exploring did."""
         cap = 0.9 * self.context.constraints.most("time") - before
         if self.plan.opens < math.inf:
@@ -142,4 +142,4 @@ class RungScheduler(Scheduler):
         if self.context.favours_pretrained(trials):  # as long as it would have
             explored = self.round_size * self.plan.longest
         seconds = max(explored / self.context.workers, 2 * self.plan.longest)
-        return min(cap, seconds * (self.context.validation_share if stage == "closing" else 1))
+        return min(cap, seconds * (self.context.validation_share if is_refit else 1))
