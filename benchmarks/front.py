@@ -1,0 +1,156 @@
+"""The fronts that `photos.py` has left in OUT: their small end, their files in 8 bits, and the speed of `predict`."""
+
+import argparse
+import io
+import json
+import shutil
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+from photos import SETS
+from PIL import Image
+from watched import watched
+
+import archfront
+from archfront.model.in_onnxruntime import Session
+from archfront.runs.run import Run
+
+SMALL_BYTES = 300_000
+YARDSTICK, YARDSTICK_SIDE = "mobilenetv3_large_100", 160
+PREDICTED_PHOTOS, ROUNDS = 2000, 5
+
+
+def whole_error(facts: dict) -> float:
+    return 1 - (facts["test_with_copies"] or facts["test"])["accuracy"]
+
+
+def yardstick_file() -> bytes:
+    """The weights' values do not matter."""
+    import timm
+    import torch
+
+    network, image = timm.create_model(YARDSTICK, num_classes=10), torch.rand(1, 3, YARDSTICK_SIDE, YARDSTICK_SIDE)
+    torch.onnx.export(network.eval(), (image,), content := io.BytesIO(), input_names=["images"], dynamo=False)
+    return content.getvalue()
+
+
+def small_end(run: Run, yardstick: Session) -> dict[str, object]:
+    """The members are timed anew, in turns with the yardstick."""
+    members, image = run.members, np.random.default_rng(0).random((1, 3, YARDSTICK_SIDE, YARDSTICK_SIDE), np.float32)
+    quick = [number for number, facts in members.items() if facts["latency"] < 2 * yardstick.latency(image)]
+    shares = {}
+    for number in quick:
+        own = Session((run.trial_folder(number) / "model.onnx").read_bytes())
+        pixels = np.zeros([1, *members[number]["input"]], np.uint8)
+        shares[number] = median(own.latency(pixels) / yardstick.latency(image) for _ in range(ROUNDS))
+
+    def best(numbers: list[int]) -> dict[str, object]:
+        number = max(numbers, key=lambda number: members[number]["validation_accuracy"], default=None)
+        return (
+            {}
+            if number is None
+            else {
+                "error": round(whole_error(members[number]), 4),
+                "size": members[number]["size"],
+                "latency_share": round(shares[number], 2),
+            }
+        )
+
+    latencies = [facts["latency"] for facts in members.values()]
+    return {
+        "members": len(members),
+        "latency_range": round(max(latencies) / min(latencies), 1),
+        "under_300kB": best([number for number in quick if members[number]["size"] <= SMALL_BYTES]),
+        "half_latency": best([number for number, share in shares.items() if share <= 0.5]),
+    }
+
+
+def int8(run: Run, number: int, test: Path) -> dict[str, object]:
+    """A member in floats beside its `export --int8`, or one in 8 bits beside its parent."""
+    trial, paths = run.trials[number], sorted(test.glob("*/*"))
+    with tempfile.TemporaryDirectory() as folder:
+        files = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
+        source = run.trial_folder(trial.parents[0] if trial.role == "int8" else number)
+        watched("-m", "archfront", "export", source, "--out", files[0])
+        seconds = watched("-m", "archfront", "export", run.path, "--trial", number, "--int8", "--out", files[1]).seconds
+        errors = [
+            np.mean(archfront.load(file).predict(paths) != [path.parent.name for path in paths]) for file in files
+        ]
+        share = files[1].stat().st_size / files[0].stat().st_size
+    return {
+        "trial": number,
+        "bytes_share": round(share, 3),
+        "errors": np.round(errors, 4).tolist(),
+        "seconds": round(seconds, 1),
+    }
+
+
+def bare_seconds(file: Path, paths: list[Path]) -> float:
+    """Pillow's fastest decoding and onnxruntime, on two threads, once all is imported."""
+    began, session = time.monotonic(), Session(file.read_bytes()).inner
+    _, height, width, channels = session.get_inputs()[0].shape
+
+    def label(path: Path) -> int:
+        (image := Image.open(path)).draft(None, (width, height))
+        image = image.convert("RGB" if channels == 3 else "L").resize((width, height), Image.Resampling.BILINEAR)
+        return session.run(None, {"images": np.atleast_3d(image)[None]})[0].argmax()
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(label, paths))
+    return time.monotonic() - began
+
+
+def predicting(run: Run, number: int, photos: Path) -> dict[str, object]:
+    paths, command = sorted(photos.glob("*/*/*")), ("-m", "archfront", "predict", run.path, "--trial", number)
+    one = median(watched(*command, paths[0]).seconds for _ in range(ROUNDS))
+    with tempfile.TemporaryDirectory() as folder:
+        picked = (paths[at % len(paths)] for at in range(PREDICTED_PHOTOS))
+        copies = [shutil.copy(path, Path(folder, f"{at}{path.suffix}")) for at, path in enumerate(picked)]
+        pairs = [
+            (bare_seconds(run.trial_folder(number) / "model.onnx", copies), watched(*command, folder).seconds)
+            for _ in range(2)
+        ]
+    bare, own = np.min(pairs, 0)
+    return {
+        "trial": number,
+        "one_image": round(one, 2),
+        "bare": round(bare, 2),
+        "command": round(own, 2),
+        "share": round(bare / own, 2),
+    }
+
+
+def measured(part: str, run: Run, photos: Path, yardstick: Session) -> object:
+    tuned, students = (
+        [trial.number for trial in run.front if trial.kind == kind] for kind in ("fine_tune", "quantise")
+    )
+    if part == "small":
+        return small_end(run, yardstick)
+    if part == "predict":
+        return predicting(run, students[0], photos)
+    numbers = [run.model["trial"]] if part == "int8-best" else tuned[:1] + students[:1]
+    return [int8(run, number, photos / "test") for number in numbers]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("photos", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
+    parser.add_argument(
+        "--parts", nargs="+", default=["small", "int8", "predict"], help="also int8-best, which is slow"
+    )
+    args = parser.parse_args()
+    yardstick = Session(yardstick_file())
+    for name in args.sets:
+        for part in args.parts:
+            run = Run(args.out / f"archfront-{name}-0-300")
+            print(name, part, json.dumps(measured(part, run, args.photos / name, yardstick)), flush=True)
+
+
+if __name__ == "__main__":
+    main()
