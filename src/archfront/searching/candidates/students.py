@@ -23,8 +23,8 @@ class Step(NamedTuple):
 
 
 SHARE, TRIAL_SHARE = 0.17, 0.25  # of a round
-# The first gains little over the second unless it has ample time.
-STEPS = Step(6, 128, 0, 30_000), Step(7, 128, 1, 1200), Step(2, 96, 2, 1200)
+STEPS = Step(12, 128, 1, 1200), Step(4, 96, 2, 1000), Step(2.5, 64, 2, 600)
+FULL_DEPTH = Step(12, 128, 0, 30_000)  # before those, if pretrained. Only ample time lets it gain on the next
 CUT_MACS = 0.85  # at most, of those of the one before
 SCRATCH_MACS, SCRATCH_PARAMETERS = 0.3, 0.5
 HELD_STAGES, DISTILLATION = 2, 0.5
@@ -52,7 +52,8 @@ class Students(Candidate):
         last, seconds = context.design([parents[0], *earlier][-1].config).graph, stretch.seconds + stretch.refit_seconds
         if context.spec.budget == math.inf:  # the stretch is then as long as the final trial, however many came before
             seconds *= 2 * SHARE
-        steps = {step: self._cut(trials, parents[0], last, step) if is_cut else None for step in STEPS[len(earlier) :]}
+        left = ((FULL_DEPTH, *STEPS) if is_cut else STEPS)[len(earlier) :]
+        steps = {step: self._cut(trials, parents[0], last, step) if is_cut else None for step in left}
         weights = {step: step.weight for step, config in steps.items() if config or not is_cut}
         for step in [*weights]:
             own = seconds * weights[step] / sum(weights.values())
