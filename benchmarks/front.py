@@ -6,11 +6,15 @@ import json
 import shutil
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import numpy as np
+import timm
+import torch
 from photos import SETS
 from PIL import Image
 from watched import watched
@@ -23,30 +27,29 @@ SMALL_BYTES = 300_000
 YARDSTICK, YARDSTICK_SIDE = "mobilenetv3_large_100", 160
 PREDICTED_PHOTOS, ROUNDS = 2000, 5
 
+Timer = Callable[[], float]
+
 
 def whole_error(facts: dict) -> float:
     return 1 - (facts["test_with_copies"] or facts["test"])["accuracy"]
 
 
-def yardstick_file() -> bytes:
-    """The weights' values do not matter."""
-    import timm
-    import torch
-
-    network, image = timm.create_model(YARDSTICK, num_classes=10), torch.rand(1, 3, YARDSTICK_SIDE, YARDSTICK_SIDE)
+def timed_session(network: torch.nn.Module, side: int) -> Timer:
+    """As archfront times its own. The weights' values do not matter."""
+    image = torch.rand(1, 3, side, side)
     torch.onnx.export(network.eval(), (image,), content := io.BytesIO(), input_names=["images"], dynamo=False)
-    return content.getvalue()
+    return partial(Session(content.getvalue()).latency, image.numpy())
 
 
-def small_end(run: Run, yardstick: Session) -> dict[str, object]:
+def small_end(run: Run, yardstick: Timer) -> dict[str, object]:
     """The members are timed anew, in turns with the yardstick."""
-    members, image = run.members, np.random.default_rng(0).random((1, 3, YARDSTICK_SIDE, YARDSTICK_SIDE), np.float32)
-    quick = [number for number, facts in members.items() if facts["latency"] < 2 * yardstick.latency(image)]
+    members = run.members
+    quick = [number for number, facts in members.items() if facts["latency"] < 2 * yardstick()]
     shares = {}
     for number in quick:
         own = Session((run.trial_folder(number) / "model.onnx").read_bytes())
         pixels = np.zeros([1, *members[number]["input"]], np.uint8)
-        shares[number] = median(own.latency(pixels) / yardstick.latency(image) for _ in range(ROUNDS))
+        shares[number] = median(own.latency(pixels) / yardstick() for _ in range(ROUNDS))
 
     def best(numbers: list[int]) -> dict[str, object]:
         number = max(numbers, key=lambda number: members[number]["validation_accuracy"], default=None)
@@ -124,7 +127,7 @@ def predicting(run: Run, number: int, photos: Path) -> dict[str, object]:
     }
 
 
-def measured(part: str, run: Run, photos: Path, yardstick: Session) -> object:
+def measured(part: str, run: Run, photos: Path, yardstick: Timer) -> object:
     tuned, students = (
         [trial.number for trial in run.front if trial.kind == kind] for kind in ("fine_tune", "quantise")
     )
@@ -145,7 +148,7 @@ def main() -> None:
         "--parts", nargs="+", default=["small", "int8", "predict"], help="also int8-best, which is slow"
     )
     args = parser.parse_args()
-    yardstick = Session(yardstick_file())
+    yardstick = timed_session(timm.create_model(YARDSTICK, num_classes=10), YARDSTICK_SIDE)
     for name in args.sets:
         for part in args.parts:
             run = Run(args.out / f"archfront-{name}-0-300")

@@ -1,6 +1,6 @@
 """A graph as a torch module."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -61,8 +61,8 @@ class Network(nn.Module):
         frozen = {name: tensor for name, tensor in self.nodes.state_dict().items() if name.startswith(self._frozen)}
         self.nodes.load_state_dict(frozen | {name: torch.tensor(array) for name, array in weights.items()})
 
-    def exported_backbones(self) -> Exported:
-        return {number: module.exported() for number, module in enumerate(self.nodes) if isinstance(module, Backbone)}
+    def exported_backbones(self, export: Callable[[Backbone], bytes] = Backbone.exported) -> Exported:
+        return {number: export(module) for number, module in enumerate(self.nodes) if isinstance(module, Backbone)}
 
     @torch.no_grad()
     def probabilities(self, images: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:

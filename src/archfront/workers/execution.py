@@ -24,7 +24,7 @@ from archfront.training.loop import Samples, train
 from archfront.training.network import Network
 from archfront.training.outcome import Checkpoint, Outcome
 from archfront.training.recipe import Recipe
-from archfront.workers.inference import exported_backbones
+from archfront.workers.inference import kept_export
 from archfront.workers.jobs import (
     IMAGES_FILE,
     TARGETS_FILE,
@@ -80,7 +80,7 @@ def execute(job: Job, device: str, threads: int, send: Callable[[Any], None]) ->
             return fit_probe(job, device, send)
         case Export(saved, checked):  # on the processor, since a GPU's fp32 convolutions round more than a file may
             model = TorchModel(replace(saved, frozen_in=Path()))
-            return model.probabilities(checked), exported_backbones(model.module)
+            return model.probabilities(checked), model.module.exported_backbones(kept_export)
         case Score(models):
             return tested(models, device, send)
 
@@ -156,4 +156,4 @@ def _train(job: Train, device: str, send: Callable[[Any], None]) -> Outcome:
     network.load_weights(outcome.weights)
     guesses = (network.probabilities(images.flip(axes), compute_type(images.device)).argmax(1) for axes in job.flips)
     flipped = {axes: each.cpu().numpy() for axes, each in zip(job.flips, guesses, strict=True)}
-    return replace(outcome, flipped=flipped, exported=exported_backbones(network))
+    return replace(outcome, flipped=flipped, exported=network.exported_backbones(kept_export))

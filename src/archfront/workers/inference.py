@@ -17,8 +17,7 @@ from archfront.data.pictures import Pixels
 from archfront.networks.layers import Shape
 from archfront.training.backbones import Backbone
 from archfront.training.devices import compute_type
-from archfront.training.network import Network, as_input
-from archfront.training.outcome import Exported
+from archfront.training.network import as_input
 
 Batched = Callable[[Tensor], Tensor]
 
@@ -27,7 +26,7 @@ def extractor(backbone: Backbone, device: str) -> Batched:
     """It stands in for the backbone."""
     dtype = compute_type(place := torch.device(device))
     if device == "cpu" and dtype == torch.float32:
-        run = in_onnxruntime(_exported(backbone))
+        run = in_onnxruntime(kept_export(backbone))
         return lambda x: torch.from_numpy(run(x.contiguous().numpy()))
     backbone.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
@@ -50,11 +49,7 @@ def in_onnxruntime(content: bytes) -> Callable[[NDArray[np.generic]], NDArray[np
     return Session(content, torch.get_num_threads())
 
 
-def exported_backbones(network: Network) -> Exported:
-    return {number: _exported(module) for number, module in enumerate(network.nodes) if isinstance(module, Backbone)}
-
-
-def _exported(backbone: Backbone) -> bytes:
+def kept_export(backbone: Backbone) -> bytes:
     """It takes seconds, so it is kept in the worker's folder for every model that has the same weights."""
     from archfront.model.onnx_edits import with_taps
 

@@ -17,7 +17,7 @@ from archfront.training.backbones import ACCELERATOR_BATCH, Backbone
 from archfront.training.network import BACKBONE_BATCH, Network
 from archfront.training.outcome import CurvePoint, Outcome
 from archfront.training.ridge import fitted_head
-from archfront.workers.inference import exported_backbones, extractor, resized_input
+from archfront.workers.inference import extractor, kept_export, resized_input
 from archfront.workers.jobs import GROUPS_FILE, IMAGES_FILE, TARGETS_FILE, FitProbe
 from archfront.workers.pauses import PausingClock
 
@@ -74,7 +74,7 @@ def fit_probe(job: FitProbe, device: str, send: Callable[[Any], None]) -> Outcom
         training=probabilities[:training],
         note=f"cut short by the clock after {len(rows):,} images" if len(rows) < job.images else None,
         values={"images": len(rows), "cross_validated_loss": loss},
-        exported=exported_backbones(Network(graph)) if job.export else {},
+        exported=Network(graph).exported_backbones(kept_export) if job.export else {},
     )
 
 
