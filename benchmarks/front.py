@@ -92,14 +92,17 @@ def int8(run: Run, number: int, test: Path) -> dict[str, object]:
     }
 
 
-def bare_seconds(file: Path, paths: list[Path]) -> float:
-    """Pillow's fastest decoding and onnxruntime, on two threads, once all is imported."""
+def bare_seconds(file: Path, paths: list[Path], exact: bool) -> float:
+    """Pillow and onnxruntime on two threads, once all is imported. Unless `exact`, straight to the last size."""
     began, session = time.monotonic(), Session(file.read_bytes()).inner
-    _, height, width, channels = session.get_inputs()[0].shape
+    preparation = json.loads(session.get_modelmeta().custom_metadata_map["preparation"])
+    sizes = preparation["resize"][0 if exact else -1 :]
 
     def label(path: Path) -> int:
-        (image := Image.open(path)).draft(None, (width, height))
-        image = image.convert("RGB" if channels == 3 else "L").resize((width, height), Image.Resampling.BILINEAR)
+        (image := Image.open(path)).draft(None, sizes[0])
+        image = image.convert(preparation["mode"])
+        for size in sizes:
+            image = image.resize(size, Image.Resampling.BILINEAR)
         return session.run(None, {"images": np.atleast_3d(image)[None]})[0].argmax()
 
     with ThreadPoolExecutor(2) as pool:
@@ -113,18 +116,10 @@ def predicting(run: Run, number: int, photos: Path) -> dict[str, object]:
     with tempfile.TemporaryDirectory() as folder:
         picked = (paths[at % len(paths)] for at in range(PREDICTED_PHOTOS))
         copies = [shutil.copy(path, Path(folder, f"{at}{path.suffix}")) for at, path in enumerate(picked)]
-        pairs = [
-            (bare_seconds(run.trial_folder(number) / "model.onnx", copies), watched(*command, folder).seconds)
-            for _ in range(2)
-        ]
-    bare, own = np.min(pairs, 0)
-    return {
-        "trial": number,
-        "one_image": round(one, 2),
-        "bare": round(bare, 2),
-        "command": round(own, 2),
-        "share": round(bare / own, 2),
-    }
+        exact, direct = (bare_seconds(run.trial_folder(number) / "model.onnx", copies, each) for each in (True, False))
+        own = watched(*command, folder).seconds
+    figures = {"one_image": one, "seconds": own, "share_of_exact": exact / own, "share_of_direct": direct / own}
+    return {name: round(value, 2) for name, value in figures.items()}
 
 
 def measured(part: str, run: Run, photos: Path, yardstick: Timer) -> object:

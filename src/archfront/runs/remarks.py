@@ -18,7 +18,7 @@ ORIGINS = {
     "refit": "with the validation images, trained on from trial",
     "combined": "the weighted sum of the trials",
     "head": "a head on the features of the trials",
-    "student": "a student of trial",
+    "student": "a student of the trials",
     "int8": "in 8 bits, from trial",
     "requested": "the average of the trials",
 }

@@ -110,7 +110,7 @@ def _title(trial: Trial, graph: Graph) -> str:
 
 
 def _teacher(run: Run, trial: Trial, graph: Graph) -> Teacher:
-    """A student starts from what one parent has made of the same backbone, and learns what another predicts."""
+    """A student starts from what its last such parent made of the same backbone, and learns what a probe predicts."""
     teacher, trials = Teacher({}, None), run.trials
     for parent in (trials[number] for number in trial.parents):
         if (run.trial_folder(parent.number) / TRAINING_FILE).exists():

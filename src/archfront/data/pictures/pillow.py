@@ -3,6 +3,7 @@
 import io
 import struct
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from archfront.data.pictures.content import Header, Raster, check_size
 from archfront.networks.layers import Shape
 
 # Only these decoders ever see a file: Pillow's EPS reader, for one, starts another program.
-FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM", "GIF", "AVIF")
+PLUGINS = ("Jpeg", "Png", "Bmp", "Tiff", "WebP", "Ppm", "Gif", "Avif")
 DEEP_MODES = ("I", "I;16", "I;16B", "I;16L", "I;16N", "F")
 GREY_MODES = ("1", "L", "LA", *DEEP_MODES)
 SIDEWAYS = (5, 6, 7, 8)  # orientations
@@ -48,9 +49,9 @@ def header(image: Image.Image) -> Header:
 
 def _identified(content: bytes) -> ImageFile.ImageFile | None:
     """As `Image.open`, without its limit of pixels, which lies below what phones take and is the host program's."""
-    Image.init()
-    for name in FORMATS:
-        factory, accepts = Image.OPEN[name]
+    for name in PLUGINS:
+        import_module(f"PIL.{name}ImagePlugin")  # `Image.init` would load all fifty
+        factory, accepts = Image.OPEN[name.upper()]
         with suppress(SyntaxError, IndexError, TypeError, struct.error):  # how a plug-in says "not mine"
             if accepts is None or accepts(content[:16]):
                 return factory(io.BytesIO(content), "")

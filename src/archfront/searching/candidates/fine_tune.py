@@ -19,10 +19,10 @@ from archfront.training.recipe import FLIP_AXES
 SETTLED_EPOCHS, SETTLED_IMAGES = 5, (8000, 150_000)
 MIN_EPOCHS = 2  # below which it is left out
 BATCH_NORM_RATE, RATE = 2e-3, 1.5e-4  # without batch normalisation, a large rate destroys what a network knows
+HEAD_RATE = 0.5  # a new convolution that learns faster than the backbone unsettles it
 EXPANSION = 2.4  # of the last stage's channels
 RECIPE = {
     "optimizer": "AdamW",
-    "head_rate": 4,
     "l2": 0.01,
     "schedule": "linear",
     "warmup": 0.1,
@@ -36,8 +36,9 @@ RECIPE = {
 
 def fine_tune_config(backbone: Pretrained, size: int, cut: int) -> Config:
     rate = BATCH_NORM_RATE if backbone.has_batch_norm else RATE
-    shape = {"side": size, "cut": cut, "taps": min(cut, 2), "held_stages": min(cut - 1, 1)}
+    shape: Config = {"side": size, "cut": cut, "taps": min(cut, 2), "held_stages": min(cut - 1, 1)}
     if backbone.by_blocks:  # as the mobile networks are
+        shape["head_rate"] = HEAD_RATE
         shape["expansion"] = 32 * max(1, round(EXPANSION * backbone.stages[cut - 1].width / 2 / 32))
     return {"backbone": backbone.name, **shape, **RECIPE, "lr": rate}
 

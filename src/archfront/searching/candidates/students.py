@@ -20,11 +20,12 @@ class Step(NamedTuple):
     size: int  # if pretrained: its pixels a side,
     dropped: int  # and how many stages it has fewer than the fine-tune
     least_images: float  # that it must get through, if that is less than `MIN_EPOCHS`
+    rate: float  # over the fine-tune's: lower where it inherits a head, and higher for a short, small training
 
 
 SHARE, TRIAL_SHARE = 0.17, 0.25  # of a round
-STEPS = Step(12, 128, 1, 1200), Step(4, 96, 2, 1000), Step(2.5, 64, 2, 600)
-FULL_DEPTH = Step(12, 128, 0, 30_000)  # before those, if pretrained. Only ample time lets it gain on the next
+FULL_DEPTH = Step(4.5, 128, 0, 600, 0.5)  # before the others, if pretrained: the fine-tune, adapted to fewer pixels
+STEPS = Step(11, 128, 1, 1200, 1), Step(5, 96, 2, 1200, 3), Step(2.5, 64, 2, 600, 1)
 CUT_MACS = 0.85  # at most, of those of the one before
 SCRATCH_MACS, SCRATCH_PARAMETERS = 0.3, 0.5
 HELD_STAGES, DISTILLATION = 2, 0.5
@@ -64,7 +65,8 @@ class Students(Candidate):
             own -= costs.delivery_seconds(design.graph) + costs.quantising_seconds(design.graph)
             least = min(MIN_EPOCHS, (step.least_images if is_cut else MIN_SCRATCH_IMAGES) / context.task.images)
             if own >= least * costs.epoch_seconds(design, alone=True):
-                return Proposal(config, "student", [parent.number for parent in parents], own)
+                alike = [t for t in earlier if is_cut and t.state == "complete" and t.config["cut"] == config["cut"]]
+                return Proposal(config, "student", [parent.number for parent in (*parents, *alike[-1:])], own)
         return None
 
     @property
@@ -79,6 +81,7 @@ class Students(Candidate):
         if cut < 1 or not (config := FineTune(context).allowed(name, step.size, cut, trials)):
             return None
         config |= {"held_stages": min(cut - 1, HELD_STAGES), "distillation": DISTILLATION}
+        config |= {"lr": step.rate * config["lr"], "head_rate": 1}
         return config if context.design(config).graph.macs <= CUT_MACS * last.macs else None
 
     def _small(self, trials: Sequence[Trial], last: Graph, seconds: float) -> Config | None:
