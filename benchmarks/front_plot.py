@@ -45,7 +45,8 @@ def main(shared: str, out: str, name: str, picture: str) -> None:
         y=[member["error"] for member in front],
         text=[FORMATS["size"](member["size"]) for member in front],
         mode="lines+markers+text",
-        textposition="bottom left",
+        textposition="top right",
+        cliponaxis=False,
         marker={"size": 11, "color": BLUE},
     )
     theirs = go.Scatter(
@@ -54,14 +55,15 @@ def main(shared: str, out: str, name: str, picture: str) -> None:
         y=[results[script]["error"] for script in latencies],
         text=[labels[script] for script in latencies],
         mode="markers+text",
-        textposition="top right",
+        textposition=["bottom left", "top center", "top center"],
+        cliponaxis=False,
         marker={"size": 11, "color": ORANGE, "symbol": "diamond"},
     )
     layout = {
         "xaxis": {"title": "milliseconds an image, on one thread", "type": "log", "dtick": 1, "gridcolor": GRID},
         "yaxis": {"title": "test error", "tickformat": ".0%", "rangemode": "tozero", "gridcolor": GRID},
         "legend": {"orientation": "h", "y": 1.1},
-        "margin": {"l": 60, "r": 20, "t": 40, "b": 50},
+        "margin": {"l": 60, "r": 50, "t": 40, "b": 50},
     }
     figure = go.Figure([ours, theirs], layout | {"plot_bgcolor": "white", "width": WIDTH, "height": HEIGHT})
     with sync_playwright() as playwright:
