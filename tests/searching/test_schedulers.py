@@ -7,6 +7,7 @@ from contexts import completed, context_of, played
 from archfront.runs.measures import Limit
 from archfront.runs.spec import Plan
 from archfront.searching.candidates.candidate import Candidate, Proposal
+from archfront.searching.costs.step_time import StepTimeModel
 from archfront.searching.schedulers import scheduler_for
 
 
@@ -52,6 +53,15 @@ def test_a_parameter_is_proposed_only_where_it_changes_the_network(search):
 def test_the_lone_trials_count_among_those_asked_for(count, last):
     trials = played(scheduler_for(context_of(images=8000, trials=count), Plan()), error_of)[1]
     assert [trial.role for trial in trials] == last
+
+
+@pytest.mark.parametrize("images", [1000, 8000, 50_000])
+def test_without_a_deadline_no_student_is_dropped_for_lack_of_time(images):
+    context = context_of(images=images, trials=8)
+    context = replace(context, setup=replace(context.setup, objectives=["error", "macs"]))
+    context.costs.steps = StepTimeModel(per_call=1e-2, per_mac=3e-11)
+    trials = played(scheduler_for(context, Plan()), error_of)[1]
+    assert (len(trials), "student" in [trial.role for trial in trials]) == (8, True)
 
 
 def test_a_small_share_of_validation_images_is_not_worth_a_refit():

@@ -42,7 +42,7 @@ class Students(Candidate):
         return Reserve(SHARE * round_.seconds, min(2 * len(STEPS), TRIAL_SHARE * round_.trials) // 1)
 
     def closing(self, trials: Sequence[Trial], stretch: Stretch) -> Proposal | None:
-        """A step that does not fit its time leaves that to the next."""
+        """Under a deadline, a step that does not fit its time leaves that to the next."""
         context, earlier = self.context, stretch.of(self.kind, "closing")
         is_cut, ranking = context.favours_pretrained(trials), context.ranking(trials)
         validated = [trial for trial in ranking.ranked if ranking.allows(trial) and not trial.sees_validation]
@@ -51,8 +51,8 @@ class Students(Candidate):
         if not (self._are_wanted and parents):
             return None
         last, seconds = context.design([parents[0], *earlier][-1].config).graph, stretch.seconds + stretch.refit_seconds
-        if context.spec.budget == math.inf:  # the stretch is then as long as the final trial, however many came before
-            seconds *= 2 * SHARE
+        if not (has_deadline := context.spec.budget < math.inf):
+            seconds *= 2 * SHARE  # the stretch is then as long as the final trial, however many came before
         left = ((FULL_DEPTH, *STEPS) if is_cut else STEPS)[len(earlier) :]
         steps = {step: self._cut(trials, parents[0], last, step) if is_cut else None for step in left}
         weights = {step: step.weight for step, config in steps.items() if config or not is_cut}
@@ -64,9 +64,10 @@ class Students(Candidate):
             design, costs = context.design(config), context.costs
             own -= costs.delivery_seconds(design.graph) + costs.quantising_seconds(design.graph)
             least = min(MIN_EPOCHS, (step.least_images if is_cut else MIN_SCRATCH_IMAGES) / context.task.images)
-            if own >= least * costs.epoch_seconds(design, alone=True):
+            if own >= (needed := least * costs.epoch_seconds(design, alone=True)) or not has_deadline:
                 alike = [t for t in earlier if is_cut and t.state == "complete" and t.config["cut"] == config["cut"]]
-                return Proposal(config, "student", [parent.number for parent in (*parents, *alike[-1:])], own)
+                numbers = [parent.number for parent in (*parents, *alike[-1:])]
+                return Proposal(config, "student", numbers, max(own, needed))
         return None
 
     @property
