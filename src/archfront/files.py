@@ -1,7 +1,9 @@
 """Writing files so that a crash leaves them whole."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 
@@ -25,6 +27,11 @@ def write_whole(path: Path, content: bytes) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def numbered_names(name: str) -> Iterator[str]:
+    """The name itself, then those to try where it is taken."""
+    return (name if number == 1 else f"{name}-{number}" for number in count(1))
 
 
 def link_whole(source: Path, path: Path) -> None:

@@ -132,7 +132,7 @@ def test_predict_imports_no_torch_and_ranks_labels(run, new):
     arguments = ["predict", run.path, new, "--top", "9", "--trial", str(run.front[-1].number)]
     result = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True)
     header, *rows = csv.reader(result.stdout.splitlines())
-    assert header == ["path", "label", "confidence", "label_2", "confidence_2", "label_3", "confidence_3"]
+    assert header == ["path", "label", "confidence", "label_2", "confidence_2", "label_3", "confidence_3", "unknown"]
     expected = np.sort(archfront.load(run, trial=run.front[-1].number).predict_proba(IMAGES))[:, ::-1]
     np.testing.assert_allclose(np.array(rows)[:, 2::2].astype(float), expected, atol=2e-4)
 

@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import shutil
@@ -11,7 +12,7 @@ import safetensors.torch
 import timm
 import torch
 from commands import COMMAND, as_json, command, refusal
-from pictures import stripes
+from pictures import stripes, write_files, write_folders
 
 import archfront
 from archfront.data.listing import Hints
@@ -112,6 +113,37 @@ def test_a_probe_takes_grey_strips_and_bands_within_a_limit(tmp_path, shape):
     assert run.model["parameters"] <= 40_000
     assert run.model["test_accuracy"] > 0.6
     assert agrees_with_its_export(run, data[0][:4])
+
+
+def test_a_probe_s_audit_finds_what_was_planted_and_the_report_shows_it(tmp_path):
+    images, labels = stripes(240, (24, 36, 3), classes=["=1+1", "b"])
+    data = write_folders(tmp_path / "data", images, labels)
+    wrong, black = stripes(6, (24, 36, 3), classes=["=1+1", "b"], seed=4)[0][::2], np.zeros((24, 36, 3), np.uint8)
+    planted = {f"b/wrong {name}.png": image for name, image in zip("xyz", wrong, strict=True)}
+    write_files(data, planted | {"b/black.png": black, "b/copy.png": images[0]})
+    before = {path: path.read_bytes() for path in data.rglob("*.png")}
+    folder = backbone(tmp_path / "net", "test_efficientnet")
+    summary = command("search", data, "--backbone", folder, "--trials", 1, "--workers", 1, "--out", tmp_path / "run")
+    assert "The audit covered all 245 images" in summary.stdout
+    rows = {row["path"]: row for row in csv.DictReader(command("audit", tmp_path / "run").stdout.splitlines())}
+    assert {*planted, "b/black.png", "b/copy.png"} <= {*[*rows][:8]}
+    assert {(rows[path]["suggested"], rows[path]["reason"]) for path in planted} == {("'=1+1", "wrong label")}
+    assert (rows["b/copy.png"]["suggested"], rows["b/copy.png"]["reason"]) == ("'=1+1", "conflicting copy")
+    assert rows["b/black.png"]["reason"] == "no class"
+    assert (scores := [float(row["score"]) for row in rows.values()]) == sorted(scores, reverse=True)
+    assert "b/black.png" in (tmp_path / "run/report.html").read_text()
+    command("report", tmp_path / "run", "--no-pictures")
+    assert "b/black.png" not in (tmp_path / "run/report.html").read_text()
+    assert before == {path: path.read_bytes() for path in data.rglob("*.png")}
+
+
+def test_every_kind_of_model_draws_a_heat_map_and_every_member_has_a_novelty(searched):
+    image = stripes(1, (24, 36, 3))[0][0]
+    for trial in {trial.kind: trial for trial in filter(searched.has_weights, searched.trials)}.values():
+        model = archfront.load(searched.trial_folder(trial.number))
+        assert (model.explain(image).shape, model.explain(image).max()) == ((1, *model.image[:2]), 1)
+    for number in searched.members:
+        assert archfront.load(searched, trial=number).novelty(0 * image) > 1
 
 
 def test_train_fine_tunes_the_backbone_of_a_probe(photos, tmp_path):

@@ -1,6 +1,7 @@
 """The commands that only look: at a run, at data, at a network, at the presets."""
 
 import json
+import sys
 import tomllib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -38,6 +39,22 @@ def show(
             print_row(row)
     else:
         print(text.run_listing(run, trials))
+
+
+def audit(path: o.RunPath, as_json: o.Json = False) -> None:
+    """Likely wrong labels, conflicting copies and pictures of no class, as CSV. No file is changed."""
+    from archfront.runs.audit import Suspect
+    from archfront.runs.run import Run
+
+    found = Run(path).audit
+    if as_json:
+        suspects = [suspect._asdict() for suspect in found.suspects]
+        print(json.dumps({"images": found.images, "covered": found.covered, "suspects": suspects}))
+        return
+    print_row(Suspect._fields)
+    for suspect in found.suspects:
+        print_row((suspect._asdict() | {"score": f"{suspect.score:.4f}"}).values())
+    print(found.in_words, file=sys.stderr)
 
 
 @o.with_request

@@ -24,6 +24,8 @@ for command in (
     reporting.report,
     predicting.predict,
     predicting.evaluate,
+    predicting.explain,
+    inspection.audit,
     exporting.export,
     training.train,
     training.tune,

@@ -40,7 +40,7 @@ NoPretrained = Annotated[bool, Option("--no-pretrained", help="From scratch only
 NoFlip = Annotated[bool, Option("--no-flip", help="Never mirror the images.")]
 TrialNumber = Annotated[int | None, Option("--trial", help="Which trial of the run. By default the delivered one.")]
 Member = Annotated[int | None, Option("--trial", help="This member of the run's front, in place of its model.")]
-NoPictures = Annotated[bool, Option("--no-pictures", help="Leave the misclassified pictures out of the report.")]
+NoPictures = Annotated[bool, Option("--no-pictures", help="Leave your pictures out of the report.")]
 Seed = Annotated[int, Option(help="Seeds the splits, the proposals and the training.")]
 
 Device = Annotated[str, Option(help="cpu, cuda, cuda:N or mps.", rich_help_panel=MACHINE_PANEL)]

@@ -5,10 +5,10 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
 from archfront.errors import InputError
+from archfront.files import numbered_names
 
 # What some system would read as a path, hide, or refuse in a name.
 UNSAFE = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^\.|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))|^$', re.IGNORECASE)
@@ -25,7 +25,7 @@ class Sorter:
             for label in classes
         }
         for label in sorted(classes, key=lambda label: safe[label] != label):
-            name = next(name for name in _numbered(safe[label]) if name.casefold() not in taken)
+            name = next(name for name in numbered_names(safe[label]) if name.casefold() not in taken)
             self._folders[label] = self._root / name
             taken.add(name.casefold())
         if self._root.exists() and not self._root.is_dir():
@@ -42,7 +42,7 @@ class Sorter:
     def copy(self, path: Path, label: str) -> None:
         """A picture that is there already is left, so that the command can be repeated."""
         (folder := self._folders[label]).mkdir(parents=True, exist_ok=True)
-        for stem in _numbered(path.stem):
+        for stem in numbered_names(path.stem):
             try:
                 file = (target := folder / f"{stem}{path.suffix}").open("xb")
             except FileExistsError:
@@ -58,7 +58,3 @@ class Sorter:
             with suppress(OSError):  # some file systems keep no times
                 shutil.copystat(path, target)
             return
-
-
-def _numbered(name: str) -> Iterator[str]:
-    return (name if number == 1 else f"{name}-{number}" for number in count(1))

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from archfront.runs.trial import Trial
 
 LISTED_SKIPS = 10
+BAR = 40
 BACKBONE_SETTINGS = "name", "taps", "frozen"
 
 
@@ -48,12 +49,18 @@ def data_lines(data: dict[str, Any]) -> list[str]:
 
 
 def _run_lines(run: "Run", trials: Sequence["Trial"]) -> list[str]:
+    from archfront.runs import commands
+
     states = ", ".join(f"{count} {state}" for state, count in Counter(trial.state for trial in trials).items())
     data = run.facts.data or {}
     lines = [*data_lines(data), f"Trials: {states or 'none yet'}"]
     if "balanced_error" in run.objectives and data:
         lines.append(f"Classes differ in size by {data['imbalance']:.0f} to 1. Networks are judged by balanced_error.")
     lines += ["", *(model_lines(model) if (model := run.model) else ["There is no final model yet."])]
+    if audit := run.facts.audit:
+        lines.append(
+            printable(audit.in_words + f" To list them: {commands.on_run('audit', run)}" * bool(audit.suspects))
+        )
     if front := run.ranking(trials).front:
         lines += ["", *_front_lines(run, front)]
     if not run.finished and not run.is_being_written:
@@ -136,7 +143,10 @@ def evaluation(score: dict[str, Any]) -> str:
         precision = "" if figures["precision"] is None else f"{figures['precision']:.1%}"
         rows.append([name, f"{figures['images']:,}", f"{figures['recall']:.1%}", precision])
     read = data_lines({name: score[name] for name in ("columns", "notes")})
-    lines = [*skipped_lines(score["skipped"]), table(rows, left=1), "", *read, f"Accuracy {accuracy(score)}"]
+    lines = [*skipped_lines(score["skipped"]), table(rows, left=1), "", *_reliability(score), "", *read]
+    lines.append(f"Accuracy {accuracy(score)}")
+    share = score["unknown_share"]
+    lines.append("This model has no novelty." if share is None else f"It calls {share:.1%} of the images unknown.")
     if score["left_out"]:
         lines.append(
             f"Left out {score['left_out']:,} images that the model was trained or chosen on, or their relatives."
@@ -144,6 +154,25 @@ def evaluation(score: dict[str, Any]) -> str:
     if unknown := score["unknown_classes"]:
         lines.append(printable(f"The model does not know {', '.join(unknown)}, so those count as errors."))
     return "\n".join(lines)
+
+
+def _reliability(score: dict[str, Any]) -> list[str]:
+    """In a calibrated model each bar, the accuracy, ends at its mark, the confidence."""
+    bins = [["confidence", "accuracy", "images", ""]]
+    for each in score["reliability"]:
+        bar, mark = ("#" * round(BAR * each["accuracy"])).ljust(BAR + 1), round(BAR * each["confidence"])
+        figures = f"{each['confidence']:.1%}", f"{each['accuracy']:.1%}", f"{each['images']:,}"
+        bins.append([*figures, f"{bar[:mark]}|{bar[mark:]}"])
+    kept = [["threshold", "coverage", "accuracy"]]
+    kept += [[f"{at['threshold']:.2f}", f"{at['coverage']:.1%}", f"{at['accuracy']:.1%}"] for at in score["thresholds"]]
+    heading = f"Calibration error {score['calibration_error']:.3f}. A bar (#) should end at its confidence (|):"
+    return [
+        heading,
+        table(bins, ragged=True),
+        "",
+        "Keeping only the predictions that are at least so sure:",
+        table(kept),
+    ]
 
 
 def inspection(data: dict[str, Any]) -> str:

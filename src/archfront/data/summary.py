@@ -30,7 +30,10 @@ def summarised(dataset: Dataset) -> dict[str, Any]:
         "test_relatives": _test_relatives(dataset),
         "unscored_classes": unscored_classes(dataset),
         "gives_score": gives_score(dataset),
-        "conflicts": _conflicts(dataset),
+        "conflicts": [
+            [{"path": dataset.entries[row].name, "label": dataset.entries[row].label} for row in rows]
+            for rows in conflicting_rows(dataset)
+        ],
         "columns": dataset.columns,
         "notes": dataset.notes,
         "skipped": [item._asdict() for item in dataset.skipped],
@@ -72,10 +75,10 @@ def _test_relatives(dataset: Dataset) -> list[dict[str, str]]:
     ]
 
 
-def _conflicts(dataset: Dataset) -> list[list[dict[str, str]]]:
+def conflicting_rows(dataset: Dataset) -> list[list[int]]:
     """For each picture that stands under several labels, its files."""
     links, pictures = dataset.relatives.conflicts, defaultdict(list)
     same = merged(np.arange(len(dataset.entries)), links)
     for row in np.unique(links).tolist():
-        pictures[same[row]].append({"path": dataset.entries[row].name, "label": dataset.entries[row].label})
+        pictures[same[row]].append(row)
     return list(pictures.values())

@@ -21,7 +21,7 @@ def combined(members: Sequence[SavedModel], folder: Path) -> SavedModel:
         weights |= renumbered(member.weights, own)
         member.link_backbones(folder)
     about = {"members": [member.about for member in members]}
-    return replace(members[0], graph=graph, weights=weights, about=about, frozen_in=folder)
+    return replace(members[0], graph=graph, weights=weights, about=about, frozen_in=folder, sharpness=1, novelty={})
 
 
 def greedy_selection(

@@ -1,5 +1,6 @@
 """A model's score on labelled images that it has not seen."""
 
+from operator import eq
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,11 @@ from archfront.data.readers.sources import list_source
 from archfront.data.request import scored_entries
 from archfront.data.scratch import scratch_folder
 from archfront.errors import InputError
+from archfront.model.calibration import reliability
 from archfront.model.model import Model
+from archfront.model.novelty import unknown_share
 from archfront.model.scores import Score, score
+from archfront.training.outcome import Outputs
 
 CHUNK_IMAGES = 512
 UNKNOWN_TRAINING = "An ONNX file does not know its training images, so none was left out. Its run's folder does."
@@ -52,10 +56,13 @@ def evaluate(model: Model, source: Any, hints: Hints, progress: Progress) -> Sco
                 f"relatives, and {len(faults):,} are unreadable. Give images that it has not seen"
             )
         chunks = (images[rows[at : at + CHUNK_IMAGES]] for at in range(0, len(rows), CHUNK_IMAGES))
-        guesses = np.concatenate([model.probabilities(resized(chunk, model.image)).argmax(1) for chunk in chunks])
+        probabilities, novelty = Outputs.joined([model.outputs(resized(chunk, model.image)) for chunk in chunks])
     skipped = listing.skipped + [Skipped(entries[row].name, reason) for row, reason in faults.items()]
-    truth, predicted = [entries[row].label for row in rows], [model.classes[guess] for guess in guesses]
-    return score(truth, predicted, families[rows].tolist()) | {
+    truth, predicted = [entries[row].label for row in rows], [model.classes[at] for at in probabilities.argmax(1)]
+    return {
+        **score(truth, predicted, families[rows].tolist()),
+        **reliability([*map(eq, truth, predicted)], probabilities.max(1)),
+        "unknown_share": None if novelty is None else unknown_share(novelty),
         "left_out": len(readable) - len(rows),
         "unknown_classes": [label for label in labels if label not in model.classes],
         "columns": listing.columns,

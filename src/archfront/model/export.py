@@ -2,18 +2,17 @@
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
 
 from archfront.data.pictures import Pixels, resized
 from archfront.errors import InputError, SearchError
 from archfront.model.in_onnxruntime import Session
 from archfront.model.metadata import metadata
-from archfront.model.onnx_graph import onnx_model
+from archfront.model.onnx_graph import onnx_file
 from archfront.model.saved import SavedModel
 from archfront.networks.graph import FLOAT_BYTES, Graph
-from archfront.training.outcome import Exported
+from archfront.training.outcome import Exported, Outputs
 
-TOLERANCE = 1e-4
+TOLERANCE, NOVELTY_TOLERANCE = 1e-4, 0.05
 CHECKED_IMAGES, CHECKED_MACS = 16, 1e10
 
 
@@ -26,20 +25,23 @@ def checked_images(graph: Graph, images: Pixels | None = None) -> Pixels:
     return np.array(resized(images[: int(np.clip(CHECKED_MACS / graph.macs, 2, CHECKED_IMAGES))], graph.image))
 
 
-def checked_onnx(
-    model: SavedModel, backbones: Exported, images: Pixels, expected: NDArray[np.float32]
-) -> tuple[bytes, Session]:
-    """Without its metadata, and only if onnxruntime gives the `expected` probabilities."""
+def checked_onnx(model: SavedModel, backbones: Exported, images: Pixels, expected: Outputs) -> tuple[bytes, Session]:
+    """Without its metadata, and only if onnxruntime gives what is `expected`."""
     if model.graph.parameters * FLOAT_BYTES > onnx.checker.MAXIMUM_PROTOBUF:
         raise InputError(
             f"{model.graph.parameters:,} parameters do not fit one ONNX file of 2 GiB: train a smaller network"
         )
-    session = Session(content := onnx_model(model.graph, model.weights, backbones).SerializeToString())
-    if not (difference := np.abs(session(images) - expected).max()) <= TOLERANCE:
-        raise SearchError(
-            f"onnxruntime and the model differ by {difference:.2g} in a probability, so no ONNX file was written. "
-            "The model itself is whole"
-        )
+    session = Session(content := onnx_file(model, backbones))
+    found = Outputs(*session.outputs(images))
+    differences = {"a probability": (found.probabilities - expected.probabilities, TOLERANCE * max(1, model.sharpness))}
+    if found.novelty is not None and expected.novelty is not None:
+        differences["a novelty"] = (found.novelty - expected.novelty) / expected.novelty.clip(1), NOVELTY_TOLERANCE
+    for name, (values, most) in differences.items():
+        if not (difference := np.abs(values).max()) <= most:
+            raise SearchError(
+                f"onnxruntime and the model differ by {difference:.2g} in {name}, so no ONNX file was written. "
+                "The model itself is whole"
+            )
     return content, session
 
 

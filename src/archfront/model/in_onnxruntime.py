@@ -13,10 +13,12 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from archfront.data.pictures import Pixels
+from archfront.model.heat import by_occlusion
 from archfront.model.metadata import format_of
 from archfront.model.model import Model
 from archfront.model.saved import SavedModel
 from archfront.networks.layers import Shape
+from archfront.training.outcome import Outputs
 
 TIMING_SECONDS = 0.03
 MIN_TIMED_RUNS = 3
@@ -35,10 +37,13 @@ class Session:
         self._threads = threads
 
     def __call__(self, images: NDArray[Any]) -> NDArray[np.float32]:
-        """The first output. A thread for each few images is faster than all threads on each layer."""
+        return self.outputs(images)[0]
+
+    def outputs(self, images: NDArray[Any]) -> list[NDArray[np.float32]]:
+        """A thread for each few images is faster than all threads on each layer."""
         feeds = ({"images": images[at : at + THREAD_IMAGES]} for at in range(0, len(images), THREAD_IMAGES))
         with ThreadPoolExecutor(self._threads) as pool:
-            return np.concatenate([outputs[0] for outputs in pool.map(partial(self.inner.run, None), feeds)])
+            return [*map(np.concatenate, zip(*pool.map(partial(self.inner.run, None), feeds), strict=True))]
 
     def latency(self, images: NDArray[Any]) -> float:
         """The median milliseconds for the first of them, on one thread."""
@@ -65,8 +70,15 @@ class OnnxModel(Model):
             raise ValueError("the classes do not fit the output")
         super().__init__([*map(str, classes)], format_of(json.loads(stored["preparation"]), image), image, None)
 
-    def probabilities(self, pixels: Pixels) -> NDArray[np.float32]:
-        return self.session(pixels)
+    @property
+    def has_novelty(self) -> bool:
+        return len(self.session.inner.get_outputs()) > 1
+
+    def outputs(self, pixels: Pixels) -> Outputs:
+        return Outputs(*self.session.outputs(pixels)[:2])
+
+    def evidence(self, pixels: Pixels, target: int) -> NDArray[np.float32]:
+        return by_occlusion(self.session, pixels, target)
 
     @property
     def module(self) -> NoReturn:

@@ -7,8 +7,11 @@ from numpy.typing import NDArray
 from archfront.data.pictures import Pixels
 from archfront.errors import InputError
 from archfront.model.model import Model
+from archfront.model.novelty import Novelty
 from archfront.model.saved import SavedModel
+from archfront.training.attribution import class_activations
 from archfront.training.network import Network
+from archfront.training.outcome import Outputs
 
 
 class TorchModel(Model):
@@ -25,7 +28,19 @@ class TorchModel(Model):
             raise InputError(
                 "the model is damaged (the weights do not fit the graph): restore it from a copy"
             ) from None
-        self.module.to(device)
+        self.module.to(device).sharpness = saved.sharpness
+        self._novelty = Novelty(**saved.novelty) if saved.novelty else None
 
-    def probabilities(self, pixels: Pixels) -> NDArray[np.float32]:
-        return self.module.probabilities(torch.from_numpy(pixels)).cpu().numpy()
+    @property
+    def has_novelty(self) -> bool:
+        return self._novelty is not None
+
+    def outputs(self, pixels: Pixels) -> Outputs:
+        probabilities, embeddings = self.module.predicted(torch.from_numpy(pixels))
+        return self.with_novelty(pixels, embeddings, probabilities.cpu().numpy())
+
+    def with_novelty(self, pixels: Pixels, embeddings: torch.Tensor, probabilities: NDArray[np.float32]) -> Outputs:
+        return Outputs(probabilities, self._novelty and self._novelty(pixels, embeddings.cpu().numpy(), probabilities))
+
+    def evidence(self, pixels: Pixels, target: int) -> NDArray[np.float32]:
+        return class_activations(self.module, torch.tensor(pixels), target).cpu().numpy()

@@ -43,13 +43,19 @@ def _with_int8_activations(content: bytes, images: Pixels) -> bytes:
     feeds = ({"images": images[at : at + BATCH_IMAGES]} for at in range(0, len(images), BATCH_IMAGES))
     reader, disabled = SimpleNamespace(get_next=lambda: next(feeds, None)), logging.root.manager.disable
     # Without `reduce_range`, products saturate on processors that lack VNNI.
-    settings = {"per_channel": True, "reduce_range": True, "activation_type": QuantType.QUInt8}
-    operators = ["Conv", "Gemm", "MatMul", "Add", "Relu", "MaxPool"]
+    settings: dict[str, Any] = {"per_channel": True, "reduce_range": True, "activation_type": QuantType.QUInt8}
+    settings["op_types_to_quantize"] = ["Conv", "Gemm", "MatMul", "Add", "Relu", "MaxPool"]
+    # The novelty's operators come last. They must take values beyond any that they are calibrated on.
+    nodes = (model := onnx.load_from_string(content)).graph.node
+    for number, node in enumerate(nodes):
+        node.name = str(number)
+    last = next(number for number, node in enumerate(nodes) if "probabilities" in node.output)
+    settings["nodes_to_exclude"] = [node.name for node in nodes[last + 1 :]]
     with TemporaryDirectory() as folder:
-        (source := Path(folder, "float.onnx")).write_bytes(content)
+        onnx.save(model, source := Path(folder, "float.onnx"))
         logging.disable(logging.WARNING)  # its advice goes to the root logger
         try:
-            quantize_static(source, Path(folder, "int8.onnx"), reader, op_types_to_quantize=operators, **settings)
+            quantize_static(source, Path(folder, "int8.onnx"), reader, **settings)
         finally:
             logging.disable(disabled)
         model = onnx.load(Path(folder, "int8.onnx"))

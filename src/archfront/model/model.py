@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +14,31 @@ from archfront.data.pictures import PictureFormat, Pixels, Unreadable, decode, i
 from archfront.data.pictures.batches import prepared
 from archfront.data.trees import walked
 from archfront.errors import InputError
+from archfront.model.heat import heat_of
+from archfront.model.novelty import UNKNOWN
 from archfront.model.saved import SavedModel
 from archfront.networks.layers import Shape
+from archfront.training.outcome import Outputs
 
 BATCH_IMAGES = 64
 READING_THREADS = 4  # each may hold a large picture in full
+NO_NOVELTY = "this model has no novelty, and cannot call a picture unknown: `archfront search` makes one that can"
+
+T = TypeVar("T")
+
+
+class Prediction(NamedTuple):
+    label: str
+    probabilities: NDArray[np.float32]
+    novelty: float | None
+
+    @property
+    def confidence(self) -> float:
+        return float(self.probabilities.max())
+
+    @property
+    def unknown(self) -> bool | None:
+        return None if self.novelty is None else self.novelty > UNKNOWN
 
 
 def picture_paths(paths: Sequence[Path]) -> Iterator[Path]:
@@ -42,25 +62,38 @@ class Model(ABC):
 
     def predict_proba(self, images: Any) -> NDArray[np.float32]:
         """A row for each of `images`: an array or a tensor, or paths, open files, Pillow images or arrays."""
-        rows = []
-        for number, (picture, result) in enumerate(self.stream(prepared(images, self.format))):
-            if isinstance(result, Unreadable):
-                raise InputError(
-                    f"cannot read {picture if isinstance(picture, str | Path) else f'image {number}'}: {result}"
-                )
-            rows.append(result)
+        rows = [prediction.probabilities for prediction in self.predictions(images)]
         return np.array(rows, np.float32).reshape(-1, len(self.classes))
 
-    def stream(self, pictures: Iterable[Any]) -> Iterator[tuple[Any, NDArray[np.float32] | Unreadable]]:
-        """Each picture with its probabilities, or with what is wrong with it. Memory stays flat."""
+    def novelty(self, images: Any) -> NDArray[np.float32]:
+        """How strange each image is. Past 1 it is unknown: 95% of held-out images stay under that."""
+        if not self.has_novelty:
+            raise InputError(NO_NOVELTY)
+        return np.array([prediction.novelty for prediction in self.predictions(images)], np.float32)
+
+    def predictions(self, images: Any) -> list[Prediction]:
+        """All that the model says of each image, from one pass."""
+        return [*_readable(self.stream(prepared(images, self.format)))]
+
+    def explain(self, images: Any) -> NDArray[np.float32]:
+        """For each image a heat map from 0 to 1, at the network's size, of where it found the predicted class."""
+        read = _readable((picture, self._read(picture)) for picture in prepared(images, self.format))
+        maps = [self.heat(pixels, int(self.outputs(pixels[None]).probabilities.argmax())) for pixels in read]
+        return np.array(maps, np.float32).reshape(-1, *self.image[:2])
+
+    def heat(self, pixels: Pixels, target: int) -> NDArray[np.float32]:
+        return heat_of(self.evidence(pixels, target))
+
+    def stream(self, pictures: Iterable[Any]) -> Iterator[tuple[Any, Prediction | Unreadable]]:
+        """Each picture with its prediction, or with what is wrong with it. Memory stays flat."""
         pictures = iter(pictures)
         with ThreadPoolExecutor(READING_THREADS) as pool:
             while batch := list(islice(pictures, BATCH_IMAGES)):
                 read = list((pool.map if isinstance(batch[0], str | Path) else map)(self._read, batch))
                 whole = [pixels for pixels in read if not isinstance(pixels, Unreadable)]
-                rows = iter(self.probabilities(np.stack(whole)) if whole else ())
+                predictions = self._predictions(whole)
                 for picture, pixels in zip(batch, read, strict=True):
-                    yield picture, pixels if isinstance(pixels, Unreadable) else next(rows)
+                    yield picture, pixels if isinstance(pixels, Unreadable) else next(predictions)
 
     def pixels(self, picture: Any) -> Pixels:
         """A picture as the network takes it, by the same two steps as a training image."""
@@ -68,12 +101,34 @@ class Model(ABC):
             return picture
         return decode(self.format.read(picture), self.image)
 
+    @property
     @abstractmethod
-    def probabilities(self, pixels: Pixels) -> NDArray[np.float32]:
+    def has_novelty(self) -> bool: ...
+
+    @abstractmethod
+    def outputs(self, pixels: Pixels) -> Outputs:
         """For uint8 images that have the network's own shape."""
+
+    @abstractmethod
+    def evidence(self, pixels: Pixels, target: int) -> NDArray[np.float32]:
+        """For one such image: how much each pixel's place speaks for that class."""
+
+    def _predictions(self, images: list[Pixels]) -> Iterator[Prediction]:
+        probabilities, novelty = self.outputs(np.stack(images))
+        for row, own in enumerate(probabilities):
+            yield Prediction(self.classes[own.argmax()], own, None if novelty is None else float(novelty[row]))
 
     def _read(self, picture: Any) -> Pixels | Unreadable:
         try:
             return self.pixels(picture)
         except Unreadable as fault:
             return fault
+
+
+def _readable(results: Iterable[tuple[Any, T | Unreadable]]) -> Iterator[T]:
+    for number, (picture, result) in enumerate(results):
+        if isinstance(result, Unreadable):
+            raise InputError(
+                f"cannot read {picture if isinstance(picture, str | Path) else f'image {number}'}: {result}"
+            )
+        yield result

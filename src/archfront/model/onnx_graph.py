@@ -4,6 +4,7 @@ Only a backbone goes through that one, and is spliced in here.
 """
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,10 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
+from archfront.model.contrast import Axis
+from archfront.model.novelty import FLOORS, SIGNS, Novelty
 from archfront.model.onnx_edits import compact
+from archfront.model.saved import SavedModel
 from archfront.networks import layers
 from archfront.networks.graph import Graph
 from archfront.networks.layers import BATCH_NORM_EPSILON, DEVIATION_FLOOR, OPSET, live_taps, same_padding
@@ -21,24 +25,42 @@ IR_VERSION = 8  # the oldest that carries this opset, so that old runtimes load 
 TO_CHANNELS_FIRST, TO_CHANNELS_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
 
 
-def onnx_model(graph: Graph, weights: Weights | None, backbones: Exported | None = None) -> onnx.ModelProto:
+def onnx_model(
+    graph: Graph,
+    weights: Weights | None,
+    backbones: Exported | None = None,
+    sharpness: float = 1,
+    novelty: Novelty | None = None,
+) -> onnx.ModelProto:
     """Without `weights` the model is only good for timing."""
     writer = _Writer(graph, weights, backbones or {})
     pixels = writer.op("Cast", "images", to=TensorProto.FLOAT)
     values = [writer.op("Div", writer.op("Transpose", pixels, perm=TO_CHANNELS_FIRST), 255.0)]
     for number, node in enumerate(graph.nodes[1:], 1):
         values.append(writer.layer(number, *(values[source] for source in node.inputs)))
-    writer.nodes.append(helper.make_node("Softmax", [values[-1]], ["probabilities"], axis=1))
+    logits = values[-1] if sharpness == 1 else writer.op("Mul", values[-1], sharpness)
+    writer.nodes.append(helper.make_node("Softmax", [logits], ["probabilities"], axis=1))
     images = helper.make_tensor_value_info("images", TensorProto.UINT8, ["N", *graph.image])
-    output = helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, ["N", graph.shape(-1).channels])
+    outputs = [helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, ["N", graph.shape(-1).channels])]
+    if novelty:
+        writer.nodes.append(
+            helper.make_node("Exp", [writer.log_novelty(novelty, values[graph.embedding])], ["novelty"])
+        )
+        outputs.append(helper.make_tensor_value_info("novelty", TensorProto.FLOAT, ["N"]))
     model = helper.make_model(
-        helper.make_graph(writer.nodes, "archfront", [images], [output], writer.constants),
+        helper.make_graph(writer.nodes, "archfront", [images], outputs, writer.constants),
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
         producer_name="archfront",
     )
     compact(model.graph)
     return model
+
+
+def onnx_file(model: SavedModel, backbones: Exported | None = None) -> bytes:
+    """Without its metadata."""
+    novelty = Novelty(**model.novelty) if model.novelty else None
+    return onnx_model(model.graph, model.weights, backbones, model.sharpness, novelty).SerializeToString()
 
 
 class _Writer:
@@ -97,8 +119,7 @@ class _Writer:
             case layers.Mirror():
                 return op("Concat", x, op("Gather", x, np.arange(given.width)[::-1], axis=3), axis=0)
             case layers.Unmirror():
-                halves = op("Reshape", x, np.array([2, -1, given.channels], np.int64))
-                return op("ReduceMean", halves, np.array([0], np.int64), keepdims=0)
+                return self._unmirrored(x, given)
             case layers.Vote():
                 return op("Log", op("Sum", *(op("Softmax", logits, axis=1) for logits in (x, *others))))
             case layers.Features("flatten"):
@@ -133,6 +154,45 @@ class _Writer:
                 white = op("MatMul", flat, self._weight(number, "matrix", *[int(np.prod(given))] * 2))
                 return op("Transpose", op("Reshape", white, np.array([-1, *given], np.int64)), perm=TO_CHANNELS_FIRST)
         raise TypeError(f"no ONNX for {node.layer}")
+
+    def log_novelty(self, novelty: Novelty, features: str) -> str:
+        """As `Novelty` computes it."""
+        op, node, rows = self.op, self.graph.nodes[self.graph.embedding], np.array([1], np.int64)
+
+        def widened(array: NDArray[Any]) -> str:
+            self.constants.append(numpy_helper.from_array(array, f"constant_{len(self.constants)}"))
+            return op("Cast", self.constants[-1].name, to=TensorProto.FLOAT)
+
+        features = self._unmirrored(features, node.shape) if node.views > 1 else features
+        standard = op("Mul", op("Sub", features, widened(novelty.mean)), widened(novelty.scale))
+        axes, centres = op("Mul", widened(novelty.axes), novelty.step), widened(novelty.centres)
+        whitened = op("Mul", along := op("MatMul", standard, axes), novelty.whitening)
+        to_centres = op(
+            "Gemm", whitened, centres, op("ReduceSumSquare", centres, rows, keepdims=0), alpha=-2.0, transB=1
+        )
+        nearest = op("Add", op("ReduceSumSquare", whitened, rows), op("ReduceMin", to_centres, rows))
+        aside = op("ReduceSumSquare", op("Gemm", along, axes, standard, alpha=-1.0, transB=1), rows)
+        squares, counts = zip(*self._contrasts(), strict=True)
+        terms = op("Concat", nearest, aside, op("ReduceMax", "probabilities", rows), *squares, axis=1)
+        logarithms = op("Log", op("Add", op("Mul", terms, SIGNS / [1, 1, 1, *counts]), FLOORS))
+        return op("ReduceMax", op("Gemm", logarithms, novelty.powers, novelty.offsets), rows, keepdims=0)
+
+    def _contrasts(self) -> Iterator[tuple[str, int]]:
+        """Each as a sum of squares, with the number of its terms."""
+        op, (height, width, channels) = self.op, self.graph.image
+        rows, columns, middle = Axis.of(height), Axis.of(width), channels // 2
+        ranges = (0, 0, middle), (rows.end, columns.end, middle + 1), (1, 2, 3), (rows.step, columns.step, 1)
+        sample = op("Cast", op("Slice", "images", *np.array(ranges, np.int64)), to=TensorProto.FLOAT)
+        pixels = op("Reshape", sample, np.array([-1, *rows[1:], *columns[1:]], np.int64))
+        blocks = op("ReduceMean", pixels, np.array([2, 4], np.int64))
+        whole = op("ReduceMean", blocks, np.array([1, 3], np.int64))
+        count = rows.blocks * columns.blocks
+        for x, mean, terms in (pixels, blocks, count * rows.length * columns.length), (blocks, whole, count):
+            yield op("ReduceSumSquare", op("Flatten", op("Sub", x, mean)), np.array([1], np.int64)), terms
+
+    def _unmirrored(self, x: str, given: layers.Shape) -> str:
+        halves = self.op("Reshape", x, np.array([2, -1, given.channels], np.int64))
+        return self.op("ReduceMean", halves, np.array([0], np.int64), keepdims=0)
 
     def _backbone(self, number: int, x: str) -> str:
         own = onnx.compose.add_prefix_graph(

@@ -42,11 +42,11 @@ def in_torch(path: Path, device: str) -> Model:
 def float_onnx(saved: SavedModel, checked: bool = False) -> bytes:
     """Made anew, without metadata. Only torch can check it, or export a backbone."""
     if not (checked or saved.graph.backbones):
-        from archfront.model.onnx_graph import onnx_model
+        from archfront.model.onnx_graph import onnx_file
 
-        return onnx_model(saved.graph, saved.weights).SerializeToString()
+        return onnx_file(saved)
     from archfront.model.export import checked_images, checked_onnx
     from archfront.model.in_torch import TorchModel
 
     model, images = TorchModel(saved), checked_images(saved.graph)
-    return checked_onnx(saved, model.module.exported_backbones(), images, model.probabilities(images))[0]
+    return checked_onnx(saved, model.module.exported_backbones(), images, model.outputs(images))[0]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,9 +21,10 @@ from archfront.files import link_whole, write_whole
 from archfront.networks.graph import Graph
 from archfront.training.outcome import Weights
 
-FORMAT_VERSION = 3  # 1 and 2 have no `reading` and no sketches; 2 has a flag `mirrored` in place of the two layers
+# 1 and 2 have no `reading`, sketches, sharpness or novelty; 2 has a flag `mirrored` in place of the two layers.
+FORMAT_VERSION = 3
 DESCRIPTION, ONNX_FILE = "model.json", "model.onnx"
-EXTRAS = "sketches", "optimizer"  # their arrays lie among the weights, with these words before their names
+EXTRAS = "sketches", "optimizer", "novelty"  # their arrays lie among the weights, with these words before their names
 WEIGHTS = "weights-{:.16}.safetensors"
 BACKBONES = f"backbone-{'?' * 16}.safetensors"
 
@@ -54,6 +56,8 @@ class SavedModel:
     optimizer: Weights = field(default_factory=dict)  # its state, in a checkpoint
     frozen_in: Path = Path()  # the folder with the files of its frozen backbones, which a run's trials share
     int8: bytes = b""  # an 8-bit model is this ONNX file, less its metadata, and has no other weights
+    sharpness: float = 1  # the factor on its logits that calibrates it
+    novelty: dict[str, NDArray[Any]] = field(default_factory=dict)  # the fields of `Novelty`
 
     def stored_onnx(self) -> bytes | None:
         """Its own file, if that is whole: in its folder or, for a run's `model/`, beside it."""
@@ -85,6 +89,7 @@ class SavedModel:
             "weights_sha256": hashlib.sha256(content).hexdigest(),
             "classes": self.classes,
             "reading": asdict(self.format),
+            "sharpness": self.sharpness,
             "about": self.about,
             "graph": self.graph.to_json(),
         }
@@ -131,7 +136,11 @@ class SavedModel:
             classes, about = description["classes"], description["about"]
             if len(classes) != graph.shape(-1).channels:
                 raise ValueError("the classes do not fit the graph")
-            model = cls(graph, weights, classes, format, seen, about, **extras, frozen_in=folder, int8=int8)
+            if not 0 < (sharpness := description.get("sharpness", 1)) < math.inf:
+                raise ValueError("the sharpness is no positive number")
+            model = cls(
+                graph, weights, classes, format, seen, about, **extras, frozen_in=folder, int8=int8, sharpness=sharpness
+            )
             for name, digest in model.frozen_files.items():
                 if file_digest(folder / name) != digest:
                     raise ValueError(f"{name} has changed")

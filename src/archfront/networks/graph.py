@@ -1,11 +1,25 @@
 """A network as a list of nodes, with its size, work and memory known before anything is allocated."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from math import prod
 from typing import Any
 
-from archfront.networks.layers import Backbone, Conv, Dense, Features, Input, Layer, Mirror, Resize, Shape, Unmirror
+from archfront.networks.layers import (
+    Add,
+    Backbone,
+    Concat,
+    Conv,
+    Dense,
+    Features,
+    Input,
+    Layer,
+    Mirror,
+    Resize,
+    Shape,
+    Unmirror,
+    Vote,
+)
 
 FLOAT_BYTES = 4
 NODE_BYTES, INT8_NODE_BYTES, INT8_CHANNEL_BYTES = 150, 250, 14
@@ -103,6 +117,32 @@ class Graph:
     def features(self) -> int:
         """The length of the vector that enters the first dense layer."""
         return next(node.shape.channels for node in self.nodes if isinstance(node.layer, Features))
+
+    @property
+    def embedding(self) -> int:
+        """The node that the last dense layer reads. Of several members, a probe's, or else the first's."""
+
+        def of_members(number: int) -> list[int]:
+            node = self.nodes[number]
+            if isinstance(node.layer, Add | Vote | Unmirror):
+                return [found for source in node.inputs for found in of_members(source)]
+            return [node.inputs[0] if isinstance(node.layer, Dense) else number]
+
+        return max(of_members(len(self.nodes) - 1), key=lambda number: bool(self.frozen_before(number)))
+
+    def needed_for(self, wanted: Iterable[int], given: Container[int] = ()) -> set[int]:
+        """Those nodes and all that lead to them, back as far as the `given` ones."""
+        needed = set(wanted)
+        for number in reversed(range(len(self.nodes))):
+            needed.update(self.nodes[number].inputs if number in needed and number not in given else ())
+        return needed
+
+    def frozen_before(self, number: int) -> list[int]:
+        """The frozen backbones whose features a node holds unchanged, in their order."""
+        layer, inputs = self.nodes[number].layer, self.nodes[number].inputs
+        if isinstance(layer, Features | Concat):
+            return [found for source in inputs for found in self.frozen_before(source)]
+        return [number] if isinstance(layer, Backbone) and layer.frozen else []
 
     @property
     def activations(self) -> int:

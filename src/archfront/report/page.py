@@ -11,6 +11,7 @@ from typing import Any
 import jinja2
 
 from archfront.files import write_whole
+from archfront.model.calibration import reliability
 from archfront.report import charts, formats, influence, mistakes, progress, rules, sections
 from archfront.report.components import block_components
 from archfront.report.findings import Findings, analysed
@@ -41,13 +42,21 @@ def _comparison(compared: Sequence[Findings]) -> bytes:
 def _report(findings: Findings, pictures: bool) -> bytes:
     record = findings.record
     run = record.run
-    facts = {name: run and getattr(run.facts, name) for name in ("data", "model", "test_predictions", "mistakes")}
+    facts = {
+        name: run and getattr(run.facts, name) for name in ("data", "model", "test_predictions", "mistakes", "audit")
+    }
     predictions = facts["test_predictions"] or []
+    hits, confidences = (
+        [each.label == each.predicted for each in predictions],
+        [each.confidence for each in predictions],
+    )
+    sureness, audit = reliability(hits, confidences) if predictions else None, facts["audit"]
     drawn = charts.overlaid([findings]) | {
         "details": charts.details(record),
         "chosen": record.ranked[0].number if record.ranked else None,
         "delivered": model["trial"] if run and (model := run.model) and "role" in model else None,
         "confusion": mistakes.confusion(predictions)._asdict() if predictions else None,
+        "reliability": sureness and sureness["reliability"],
         "components": block_components(record),
         "correlations": sections.correlation_matrix(findings),
     }
@@ -61,7 +70,10 @@ def _report(findings: Findings, pictures: bool) -> bytes:
         model=facts["model"],
         exportable={trial.number for trial in record.front} & {trial.number for trial in run.front} if run else set(),
         pictures=(facts["mistakes"] or []) if pictures else [],
-        withheld=bool(facts["mistakes"]) and not pictures,
+        suspects=[*zip(audit.evident, audit.thumbnails, strict=False)] if audit and pictures else [],
+        withheld=not pictures,
+        audit=audit,
+        sureness=sureness,
         pairs=mistakes.confused_pairs(predictions),
         causes=progress.failure_causes(record),
     )

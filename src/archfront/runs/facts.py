@@ -9,6 +9,7 @@ from pydantic import PlainSerializer, PlainValidator, TypeAdapter
 
 from archfront.data.manifest import Manifest
 from archfront.errors import InputError
+from archfront.runs.audit import Audit
 from archfront.runs.database import Database
 from archfront.runs.spec import Plan, SearchSpec, Setup
 from archfront.runs.trial import Trial
@@ -65,12 +66,11 @@ class Facts:
     writer = Fact[Writer](Writer)
     finished = Fact[bool](bool)
     test_predictions = Fact[list[Prediction]](list[Prediction])
+    audit = Fact[Audit](Audit)
     # Users get these as they are: `inspect --json`, `run.model`, and the report's thumbnails.
     data = Fact[dict[str, Any]](dict[str, Any])
     model = Fact[dict[str, Any]](dict[str, Any])
-    members = Fact[dict[str, dict[str, Any]]](
-        dict[str, dict[str, Any]]
-    )  # as `model`, by the number of each tested trial
+    members = Fact[dict[str, dict[str, Any]]](dict[str, dict[str, Any]])  # as `model`, by each tested trial's number
     mistakes = Fact[list[dict[str, Any]]](list[dict[str, Any]])
 
     def __init__(self, database: Database) -> None:

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from archfront.errors import InputError
+from archfront.files import numbered_names
 
 LOCK = ".lock"
 LEFTOVERS = {LOCK, ".run.db.partial"}  # of a command that was killed before it had written anything
@@ -74,5 +74,5 @@ def _check_empty(folder: Path) -> None:
 def _new_name(source: Any) -> Path:
     name = Path(source).absolute().name.partition(".")[0] if isinstance(source, str | os.PathLike) else ""
     stem = f"{re.sub(r'[^0-9A-Za-z_-]+', '', name)[:40] or 'images'}-{datetime.now():%Y%m%d-%H%M%S}"
-    names = (Path("runs", stem if number == 1 else f"{stem}-{number}") for number in count(1))
+    names = (Path("runs", name) for name in numbered_names(stem))
     return next(path for path in names if not path.exists())

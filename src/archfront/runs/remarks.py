@@ -32,7 +32,7 @@ def origin(model: Facts) -> str:
     """Which trial the model is, and where that comes from."""
     if "role" not in model:
         return f"{'scaled up from ' * model['retrained']}trial {model['trial']}"
-    parents = _listed([*map(str, model["parents"])], None) if model["parents"] else ""
+    parents = listed([*map(str, model["parents"])], None) if model["parents"] else ""
     return f"trial {model['trial']}" + (
         f" ({ORIGINS[model['role']]} {parents})" if parents and model["role"] in ORIGINS else ""
     )
@@ -55,7 +55,7 @@ def _design(config: Facts) -> str:
     if "backbone" in config:
         return f"fine-tuned {_untagged(config['backbone'])} at {config['side']} px"
     if frozen := [f"{_untagged(name)} at {size} px" for name, (size, _, _) in probed(config).items()]:
-        return f"frozen {_listed(frozen, None)}"
+        return f"frozen {listed(frozen, None)}"
     return "from scratch" + (f" at {size} px" if (size := config.get("image_size")) else "")
 
 
@@ -71,7 +71,7 @@ def scaled(value: float, unit: str = "") -> str:
 
 def on_backbones(model: Facts) -> list[str]:
     named = [f"{name} (licence: {licence})" for name, licence in model.get("backbones", {}).items()]
-    return [f"It builds on the pretrained {_listed(named, None)}."] if named else []
+    return [f"It builds on the pretrained {listed(named, None)}."] if named else []
 
 
 def headline(model: Facts) -> Facts | None:
@@ -85,7 +85,7 @@ def on_score(model: Facts) -> list[str]:
     if not headline(model):
         return [_no_score(copies)]
     remarks = [
-        f"Not counted: {_counted(copies, 'test image')} with relatives in training. `archfront inspect` lists them."
+        f"Not counted: {counted(copies, 'test image')} with relatives in training. `archfront inspect` lists them."
     ]
     if whole := model.get("test_with_copies", model["test"]):
         remarks.append(f"With them the accuracy would be {whole['accuracy']:.2%}.")
@@ -96,8 +96,8 @@ def on_test_split(data: Facts) -> list[str]:
     """Before there is a model."""
     if not data["gives_score"]:
         return [_no_score(data["test_copies"])]
-    counted = [f"No score will count the {_counted(data['test_copies'], 'test image')} with relatives in training."]
-    return counted + _on_unscored(data) if data["test_copies"] else []
+    remarks = [f"No score will count the {counted(data['test_copies'], 'test image')} with relatives in training."]
+    return remarks + _on_unscored(data) if data["test_copies"] else []
 
 
 def on_data(data: Facts) -> list[str]:
@@ -106,17 +106,17 @@ def on_data(data: Facts) -> list[str]:
         remarks.append(f"Columns used: {', '.join(f'{name!r} for the {part}' for part, name in columns.items())}.")
     remarks += data.get("notes", [])
     if data.get("groups"):
-        reasons = _listed(data.get("grouped_by", ["look-alikes"]), None)
+        reasons = listed(data.get("grouped_by", ["look-alikes"]), None)
         remarks.append(
-            f"{data['grouped_images']:,} images form {_counted(data['groups'], 'group')} of relatives, by {reasons}."
+            f"{data['grouped_images']:,} images form {counted(data['groups'], 'group')} of relatives, by {reasons}."
         )
     if copies := data.get("validation_copies"):
         remarks.append(
-            f"With relatives of {_counted(copies, 'validation image')} in training, validation errors are too low."
+            f"With relatives of {counted(copies, 'validation image')} in training, validation errors are too low."
         )
     if conflicts := data.get("conflicts"):  # without names, since a report may be shared
         remarks.append(
-            f"Conflict: {_counted(len(conflicts), 'picture')} under two labels. `archfront inspect` lists them."
+            f"Conflict: {counted(len(conflicts), 'picture')} under two labels. `archfront inspect` lists them."
         )
     return remarks
 
@@ -131,13 +131,13 @@ def _no_score(copies: int) -> str:
 def _on_unscored(facts: Facts) -> list[str]:
     if not (classes := facts.get("unscored_classes")):
         return []
-    return [f"That leaves nothing to test on in {_listed(classes, NAMED)}. {WAY_OUT}"]
+    return [f"That leaves nothing to test on in {listed(classes, NAMED)}. {WAY_OUT}"]
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _listed(names: Sequence[str], most: int | None) -> str:
+def listed(names: Sequence[str], most: int | None) -> str:
     *first, last = names if most is None or len(names) <= most else [*names[:most], f"{len(names) - most:,} more"]
     return f"{', '.join(first)} and {last}" if first else last

@@ -21,6 +21,7 @@ from archfront.files import write_whole
 from archfront.model.saved import DESCRIPTION, trial_folder
 from archfront.optimize import Real
 from archfront.runs import format_1
+from archfront.runs.audit import Audit
 from archfront.runs.database import Database
 from archfront.runs.facts import Facts, as_stored
 from archfront.runs.folders import is_locked, locked
@@ -31,6 +32,7 @@ from archfront.runs.trial import Trial
 
 QUIET_SECONDS = 15  # after which a writer on another machine counts as gone
 TRAINING_FILE, VALIDATION_FILE, TEST_FILE = "training.npy", "validation.npy", "test.npy"  # of a trial's probabilities
+LEVERAGE_FILE, NOVELTY_FILE = "leverage.npy", "novelty.npy"  # beside the first, and beside the last
 
 
 class Run:
@@ -117,6 +119,17 @@ class Run:
         return {trial.number: tested[str(trial.number)] for trial in self.front if str(trial.number) in tested}
 
     @property
+    def audit(self) -> Audit:
+        """Of the labels, made when the model was delivered."""
+        if audit := self.facts.audit:
+            return audit
+        if not self.finished:
+            raise InputError(f"the run {self.path} has no audit yet: `archfront resume {self.path}` finishes it")
+        raise InputError(
+            f"{self.path} was made by an earlier release or without its data, and has no audit: search again"
+        )
+
+    @property
     def manifest(self) -> Manifest | None:
         """Of the data, once that has been read."""
         return self.facts.manifest or (Manifest.from_summary(summary) if (summary := self.facts.data) else None)
@@ -159,6 +172,9 @@ class Run:
     def validation_outputs(self, trial: Trial) -> NDArray[np.float32]:
         """A refit has seen the validation images, so its parent's stand in."""
         return self.outputs(trial.parents[0] if trial.sees_validation else trial.number, VALIDATION_FILE)
+
+    def test_novelty(self, number: int) -> NDArray[np.float32] | None:
+        return self.outputs(number, NOVELTY_FILE) if (self.trial_folder(number) / NOVELTY_FILE).exists() else None
 
     def keep_outputs(self, number: int, name: str, probabilities: NDArray[Any]) -> None:
         np.save(content := io.BytesIO(), probabilities)

@@ -9,11 +9,13 @@ from archfront.errors import InputError, SearchError
 from archfront.files import write_whole
 from archfront.model.saved import DESCRIPTION, ONNX_FILE, SavedModel, file_digest
 from archfront.progress import Observer
-from archfront.runs.run import TEST_FILE, Run
+from archfront.runs.run import NOVELTY_FILE, TEST_FILE, Run
 from archfront.runs.trial import Trial
 from archfront.searching import shipping
+from archfront.searching.auditing import audited
+from archfront.searching.safeguards import safeguarded
 from archfront.searching.staging import Workspace
-from archfront.searching.testing import tested
+from archfront.searching.testing import predictions_and_mistakes, scores
 from archfront.workers.jobs import JobFailed, Score
 from archfront.workers.pool import Resources, opened_pool
 
@@ -51,7 +53,7 @@ def deliver(run: Run, workspace: Workspace) -> None:
     if files := {trial.number: files[trial.number] for trial in _unshipped(run)}:
         _test(run, {number: model for number, (model, _) in files.items()}, workspace)
     for number, (model, content) in files.items():
-        model = replace(model, about=model.about | tested(workspace.dataset, run.outputs(number, TEST_FILE))[0])
+        model = replace(model, about=model.about | scores(run, number, workspace.dataset))
         (model := shipping.written(model, content, run.trial_folder(number))).save(run.trial_folder(number))
         run.facts.update(members=(run.facts.members or {}) | {str(number): model.about})
 
@@ -63,7 +65,8 @@ def deliver(run: Run, workspace: Workspace) -> None:
     model = SavedModel.load(folder := run.trial_folder(best.number))
     write_whole(run.path / ONNX_FILE, (folder / ONNX_FILE).read_bytes())  # no link: this one is the user's to change
     model.save(run.model_folder)
-    run.facts.update(model=model.about, **tested(workspace.dataset, run.outputs(best.number, TEST_FILE))[1])
+    audit = audited(run, best, model.sharpness, workspace)
+    run.facts.update(model=model.about, audit=audit, **predictions_and_mistakes(run, best, workspace))
 
 
 def _unshipped(run: Run) -> list[Trial]:
@@ -87,8 +90,7 @@ def _is_delivered(run: Run, trial: Trial) -> bool:
 
 def _exported(run: Run, trial: Trial, workspace: Workspace) -> tuple[SavedModel, bytes]:
     """The trial's size becomes that of its file, and so does its latency unless that was measured already."""
-    model = shipping.described(SavedModel.load(run.trial_folder(trial.number)), trial)
-    model.link_backbones(workspace.scratch)
+    model = shipping.described(safeguarded(run, trial, workspace), trial)
     content, latency = shipping.exported(model, workspace.pool, workspace.checked_images)
     is_limited = any(limit.measure == "latency" for limit in run.spec.limits)
     if trial.kind != "combine" and (is_limited or model.int8 or not model.graph.backbones):
@@ -107,7 +109,9 @@ def _test(run: Run, models: dict[int, SavedModel], workspace: Workspace) -> None
         results = workspace.pool.alone(Score([models[number] for number in untested]), shipping.DELIVERING)
     except JobFailed as failure:
         raise SearchError(f"testing the models failed: {failure}") from None
-    for number, probabilities in zip(untested, results, strict=True):
+    for number, (probabilities, novelty) in zip(untested, results, strict=True):
+        if novelty is not None:
+            run.keep_outputs(number, NOVELTY_FILE, novelty)
         run.keep_outputs(number, TEST_FILE, probabilities)
 
 

@@ -10,6 +10,7 @@ from archfront.data.dataset import Dataset
 from archfront.data.pictures import resized
 from archfront.data.splits import Rows
 from archfront.errors import SearchError
+from archfront.model.calibration import log_probabilities
 from archfront.networks.layers import Shape
 from archfront.runs.ranking import CLEAR_Z
 from archfront.runs.validation import z_score
@@ -37,11 +38,11 @@ def quantised(
 
     def logs(file: bytes) -> NDArray[np.float32]:
         run, parts = Session(file), np.split(scored, range(SCORED_AT_ONCE, len(scored), SCORED_AT_ONCE))
-        return np.log(np.concatenate([run(resized(dataset.images[rows], image)) for rows in parts]).clip(1e-9))
+        return log_probabilities(np.concatenate([run(resized(dataset.images[rows], image)) for rows in parts]))
 
     rows = np.random.default_rng(0).permutation(dataset.splits["train"])[:CALIBRATION_IMAGES]
     own, validation = logs(content), validation_of(dataset, scored)
-    before = own if held_out is None else np.log(held_out.clip(1e-9))
+    before = own if held_out is None else log_probabilities(held_out)
     for file in int8_files(content, resized(dataset.images[rows], image)):
         after = softmax(before + logs(file) - own, axis=1).astype(np.float32)
         folds = [validation.scores(each, balanced)["fold_errors"] for each in (np.exp(before), after)]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from archfront.model.saved import SavedModel
 from archfront.runs.measures import INT8_SIZE, quality_measure
-from archfront.runs.run import TRAINING_FILE, VALIDATION_FILE, Run
+from archfront.runs.run import LEVERAGE_FILE, TRAINING_FILE, VALIDATION_FILE, Run
 from archfront.runs.trial import Trial
 from archfront.searching import shipping
 from archfront.searching.candidates.candidate import Assembly
@@ -83,8 +83,9 @@ class Results:
             model.save(self.run.trial_folder(trial.number))
             if probabilities is not None:  # those of a model that has seen the images do not count
                 self.run.keep_outputs(trial.number, VALIDATION_FILE, probabilities)
-            if outcome.training is not None and trial in context.ranking(self.trials).leaders:
-                self.run.keep_outputs(trial.number, TRAINING_FILE, outcome.training)
+            if outcome.cross_validated and trial in context.ranking(self.trials).leaders:
+                self.run.keep_outputs(trial.number, LEVERAGE_FILE, outcome.cross_validated.leverage)
+                self.run.keep_outputs(trial.number, TRAINING_FILE, outcome.cross_validated.probabilities)
         return self._record(trial)
 
     def model(self, trial: Trial, state: Trained, **about: Any) -> SavedModel:

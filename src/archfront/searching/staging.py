@@ -1,5 +1,6 @@
 """What every command that trains needs at hand: the data in the workers' folder, the workers and the clock."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,12 +17,13 @@ from archfront.data.pictures import Pixels
 from archfront.data.request import Request
 from archfront.data.scratch import scratch_folder
 from archfront.data.splits import Rows
+from archfront.model.novelty import placeholder
 from archfront.model.saved import SavedModel
 from archfront.networks.graph import Graph
 from archfront.progress import Observer
 from archfront.runs.run import Run
 from archfront.runs.validation import Validation
-from archfront.searching.budget import Clock, too_small
+from archfront.searching.budget import DEFAULT_BUDGET, Clock, too_small
 from archfront.searching.costs.model import CostModel
 from archfront.searching.costs.step_time import StepTimeModel, calibrated
 from archfront.training.outcome import Exported, Weights
@@ -36,13 +38,14 @@ from archfront.workers.machine import Worker
 from archfront.workers.pool import Resources, WorkerPool, opened_pool
 
 MAX_READING_SHARE = 0.7  # of the budget
+EMBEDDING_SHARE = 0.003  # of it, for each member's novelty
 COPIED_BYTES = 2**25
-CHECKED_IMAGES = 16
 
 
 @dataclass
 class Workspace:
     dataset: Dataset
+    staged_rows: Rows  # in the order of the workers' images file
     scored: Rows  # the validation images that trials are scored on
     pool: WorkerPool
     costs: CostModel
@@ -57,12 +60,15 @@ class Workspace:
     @property
     def checked_images(self) -> Pixels:
         """To try an export on."""
+        from archfront.model.export import CHECKED_IMAGES  # slow to import
+
         return self.dataset.images[self.scored[:CHECKED_IMAGES]]
 
     def latency(self, graph: Graph, backbones: Exported | None = None) -> float:
         from archfront.model import export, in_onnxruntime, onnx_graph  # slow to import
 
-        session = in_onnxruntime.Session(onnx_graph.onnx_model(graph, None, backbones).SerializeToString())
+        model = onnx_graph.onnx_model(graph, None, backbones, novelty=placeholder(graph))
+        session = in_onnxruntime.Session(model.SerializeToString())
         images = export.checked_images(graph)
         with self.pool.paused():
             return session.latency(images)
@@ -109,8 +115,15 @@ def opened(
 
         pool.settle(time_step, run.facts.steps or {})
         staged = Staged(len(dataset.splits["train"]), len(scored))
-        costs = CostModel(models[pool.seat.kind], pool, staged, len(dataset.splits["test"]), dataset.images.size)
-        yield Workspace(dataset, scored, pool, costs, clock, scratch, observer)
+        sizes = len(dataset.splits["test"]), dataset.images.size
+        costs = CostModel(
+            models[pool.seat.kind],
+            pool,
+            staged,
+            *sizes,
+            EMBEDDING_SHARE * (clock.budget if clock.budget < math.inf else DEFAULT_BUDGET),
+        )
+        yield Workspace(dataset, rows, scored, pool, costs, clock, scratch, observer)
 
 
 def validation_of(dataset: Dataset, scored: Rows) -> Validation:

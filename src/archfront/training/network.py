@@ -1,6 +1,6 @@
 """A graph as a torch module."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,8 @@ BACKBONE_BATCH = 16  # their weights are the larger part, and are read once a ba
 class Network(nn.Module):
     """Takes N x C x H x W floats from 0 to 1, and gives logits. `nodes[n]` is the module of the graph's node n."""
 
+    sharpness: float = 1  # a factor on the logits
+
     def __init__(self, graph: Graph, folder: Path = Path(), pretrained: bool = False) -> None:
         """`folder` has the files of the frozen backbones, and with `pretrained` those of the others too."""
         super().__init__()
@@ -38,19 +40,23 @@ class Network(nn.Module):
         self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.value(len(self.nodes) - 1, images)
+        logits = self.value(len(self.nodes) - 1, images)
+        return logits if self.sharpness == 1 else self.sharpness * logits
 
     def value(self, last: int, images: Tensor) -> Tensor:
-        """Of node `last`."""
-        values = {0: images}
+        return self.values([last], {0: images})[0]
+
+    def values(self, wanted: Sequence[int], given: Mapping[int, Tensor]) -> list[Tensor]:
+        """Of the `wanted` nodes, from those of others."""
+        values, needed = dict(given), self.graph.needed_for(wanted, given)
         for number, module in enumerate(self.nodes):
-            if 0 < number <= last:
+            if number in needed and number not in given:
                 inputs = self.graph.nodes[number].inputs
                 values[number] = module(*(values[source] for source in inputs))
                 for source in inputs:
-                    if self._last_reader[source] == number:
+                    if self._last_reader[source] == number and source not in wanted:
                         values.pop(source, None)
-        return values[last]
+        return [values[number] for number in wanted]
 
     def weights(self) -> dict[str, NDArray[Any]]:
         """Without those of frozen backbones."""
@@ -64,15 +70,28 @@ class Network(nn.Module):
     def exported_backbones(self, export: Callable[[Backbone], bytes] = Backbone.exported) -> Exported:
         return {number: export(module) for number, module in enumerate(self.nodes) if isinstance(module, Backbone)}
 
-    @torch.no_grad()
     def probabilities(self, images: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
-        """For uint8 images, N x H x W x C. Leaves the network in evaluation mode."""
+        return self.predicted(images, dtype)[0]
+
+    @torch.no_grad()
+    def predicted(self, images: Tensor, dtype: torch.dtype = torch.float32) -> tuple[Tensor, Tensor]:
+        """The probabilities and the embeddings of uint8 images, N x H x W x C. Leaves it in evaluation mode."""
         self.eval()
-        device = next(self.parameters()).device
+        device, wanted = next(self.parameters()).device, [len(self.nodes) - 1, self.graph.embedding]
         least = BACKBONE_BATCH if self.graph.backbones else 4
         size = max(least, INFERENCE_VALUES * (1 if device.type == "cpu" else 16) // self.graph.activations)
+        probabilities, embeddings = [], []
         with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-            return torch.cat([self(as_input(batch.to(device))).float().softmax(1) for batch in images.split(size)])
+            for batch in images.split(size):
+                logits, features = self.values(wanted, {0: as_input(batch.to(device))})
+                probabilities.append((self.sharpness * logits.float()).softmax(1))
+                embeddings.append(over_views(features, len(batch)))
+        return torch.cat(probabilities), torch.cat(embeddings)
+
+
+def over_views(features: Tensor, images: int) -> Tensor:
+    """The mean over each image and any mirror image."""
+    return features.float().flatten(1).unflatten(0, (-1, images)).mean(0)
 
 
 def _flushed(tensor: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """What a training gives back. Plain data, so that a process without torch can take it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -19,6 +20,24 @@ class Teacher(NamedTuple):
 
     weights: Weights  # to start from, wherever they fit
     probabilities: NDArray[np.float16] | None  # on each training image, from a model that had not seen it
+
+
+class Outputs(NamedTuple):
+    """What a model says of some images. One that was saved before there was a novelty has none."""
+
+    probabilities: NDArray[np.float32]
+    novelty: NDArray[np.float32] | None = None
+
+    @classmethod
+    def joined(cls, parts: Sequence["Outputs"]) -> "Outputs":
+        return cls(*(np.concatenate(own) for own in zip(*parts, strict=True) if own[0] is not None))
+
+
+class CrossValidated(NamedTuple):
+    """A probe's view of each training and validation image."""
+
+    probabilities: NDArray[np.float16]
+    leverage: NDArray[np.float32]  # NaN for an image that its pass did not reach
 
 
 class CurvePoint(NamedTuple):
@@ -60,5 +79,5 @@ class Outcome(Trained):
     flipped: dict[tuple[int, ...], NDArray[np.intp]] = field(default_factory=dict)
     values: dict[str, float] = field(default_factory=dict)  # further measures of its own
     exported: Exported = field(default_factory=dict)
-    training: NDArray[np.float16] | None = None  # a probe's probabilities, as a `Teacher` has them
+    cross_validated: CrossValidated | None = None
     int8: bytes = b""  # as in a `SavedModel`

@@ -1,6 +1,6 @@
 """A linear head in closed form: ridge regression on one-hot labels, cross-validated by group at no further cost."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import torch
@@ -17,6 +17,11 @@ class Head(NamedTuple):
     weight: Tensor
     bias: Tensor
     held_out: Tensor  # each image's logits under a head that saw neither it nor its relatives
+    leverage: Tensor  # each image's squared Mahalanobis distance from those that that head saw
+
+
+# The coefficients, the residuals, and for a block of rows its part of the identity less the hat matrix.
+Solved = tuple[Tensor, Tensor, Callable[[Tensor], Tensor]]
 
 
 def fitted_head(
@@ -34,14 +39,17 @@ def fitted_head(
     prior = y.mean(0)
     y -= prior
     solve = _in_image_space if len(x) <= x.shape[1] else _in_feature_space
-    coefficients, residuals = solve(x, y, ridge, list(_blocks(groups)))
-    scores = y - residuals
+    coefficients, residuals, unexplained = solve(x, y, ridge)
+    scores, leverage = torch.empty_like(y), torch.empty_like(y[:, 0])
+    for rows in _blocks(groups):
+        inflation = torch.linalg.inv(unexplained(rows))
+        scores[rows], leverage[rows] = y[rows] - inflation @ residuals[rows], inflation.diagonal() - 1
     weights = 1 / prior[targets] if balance else torch.ones_like(prior[targets])
     log_prior = (prior + 0.5 / len(x)).log()
     sharpness, leaning = _calibration(scores, log_prior, targets, weights / weights.sum())
     weight = sharpness * coefficients[:-1].T * scale
     bias = sharpness * coefficients[-1] - weight @ mean + leaning * log_prior
-    return Head(weight, bias, sharpness * scores + leaning * log_prior)
+    return Head(weight, bias, sharpness * scores + leaning * log_prior, leverage)
 
 
 def _scale(tap: Tensor) -> Tensor:
@@ -63,27 +71,25 @@ def _blocks(groups: Tensor) -> Iterator[Tensor]:
             start = end
 
 
-def _in_image_space(x: Tensor, y: Tensor, ridge: float, blocks: list[Tensor]) -> tuple[Tensor, Tensor]:
-    """The coefficients, and the residuals with each block left out."""
+def _in_image_space(x: Tensor, y: Tensor, ridge: float) -> Solved:
     kernel = x @ x.T
     kernel.diagonal().add_(ridge)
     inverse = torch.cholesky_inverse(torch.linalg.cholesky(kernel))
-    dual, residuals = inverse @ y, torch.empty_like(y)
-    for rows in blocks:
-        residuals[rows] = torch.linalg.solve(inverse[rows[:, None], rows], dual[rows])
-    return x.T @ dual, residuals
+    dual = inverse @ y
+    return x.T @ dual, ridge * dual, lambda rows: ridge * inverse[rows[:, None], rows]
 
 
-def _in_feature_space(x: Tensor, y: Tensor, ridge: float, blocks: list[Tensor]) -> tuple[Tensor, Tensor]:
+def _in_feature_space(x: Tensor, y: Tensor, ridge: float) -> Solved:
     moments = x.T @ x
     moments.diagonal().add_(ridge)
     factor = torch.linalg.cholesky(moments)
     coefficients = torch.cholesky_solve(x.T @ y, factor)
-    residuals, whitened = y - x @ coefficients, torch.linalg.solve_triangular(factor.T, x, upper=True, left=False)
-    for rows in blocks:
-        unexplained = torch.eye(len(rows), device=x.device) - whitened[rows] @ whitened[rows].T
-        residuals[rows] = torch.linalg.solve(unexplained, residuals[rows])
-    return coefficients, residuals
+    whitened = torch.linalg.solve_triangular(factor.T, x, upper=True, left=False)
+
+    def unexplained(rows: Tensor) -> Tensor:
+        return torch.eye(len(rows), device=x.device) - whitened[rows] @ whitened[rows].T
+
+    return coefficients, y - x @ coefficients, unexplained
 
 
 @torch.enable_grad()

@@ -24,12 +24,15 @@ from archfront.training.loop import Samples, train
 from archfront.training.network import Network
 from archfront.training.outcome import Checkpoint, Outcome
 from archfront.training.recipe import Recipe
+from archfront.workers.embedding import embedded
 from archfront.workers.inference import kept_export
 from archfront.workers.jobs import (
     IMAGES_FILE,
     TARGETS_FILE,
     TIMED_STEPS,
     Describe,
+    Embed,
+    Explain,
     Export,
     FindDevices,
     FitProbe,
@@ -80,9 +83,13 @@ def execute(job: Job, device: str, threads: int, send: Callable[[Any], None]) ->
             return fit_probe(job, device, send)
         case Export(saved, checked):  # on the processor, since a GPU's fp32 convolutions round more than a file may
             model = TorchModel(replace(saved, frozen_in=Path()))
-            return model.probabilities(checked), model.module.exported_backbones(kept_export)
+            return model.outputs(checked), model.module.exported_backbones(kept_export)
         case Score(models):
             return tested(models, device, send)
+        case Embed():
+            return embedded(job, device, send)
+        case Explain(saved, images, targets):
+            return [*map(TorchModel(replace(saved, frozen_in=Path()), device).heat, images, targets)]
 
 
 def _time(design: Design, device: str) -> float:

@@ -6,11 +6,10 @@ On a processor without bfloat16, backbones run in onnxruntime, which fuses their
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
 import torch
 import torch.nn.functional as F
-from numpy.typing import NDArray
 from torch import Tensor
 
 from archfront.data.pictures import Pixels
@@ -18,6 +17,9 @@ from archfront.networks.layers import Shape
 from archfront.training.backbones import Backbone
 from archfront.training.devices import compute_type
 from archfront.training.network import as_input
+
+if TYPE_CHECKING:
+    from archfront.model.in_onnxruntime import Session
 
 Batched = Callable[[Tensor], Tensor]
 
@@ -38,12 +40,16 @@ def extractor(backbone: Backbone, device: str) -> Batched:
 
 
 def resized_input(images: Pixels, shape: Shape) -> Tensor:
-    """Resized as bytes, which is several times as fast."""
+    return as_input(quickly_resized(images, shape))
+
+
+def quickly_resized(images: Pixels, shape: Shape) -> Tensor:
+    """As bytes, which is several times as fast as in floats."""
     pixels = torch.from_numpy(images).permute(0, 3, 1, 2)
-    return as_input(F.interpolate(pixels, shape[:2], mode="bilinear", antialias=True).permute(0, 2, 3, 1))
+    return F.interpolate(pixels, shape[:2], mode="bilinear", antialias=True).permute(0, 2, 3, 1)
 
 
-def in_onnxruntime(content: bytes) -> Callable[[NDArray[np.generic]], NDArray[np.float32]]:
+def in_onnxruntime(content: bytes) -> "Session":
     from archfront.model.in_onnxruntime import Session  # most workers never need onnxruntime
 
     return Session(content, torch.get_num_threads())

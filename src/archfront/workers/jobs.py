@@ -126,7 +126,7 @@ class FitProbe:
 
 @dataclass(frozen=True)
 class Export:
-    """Gives the probabilities of `checked` as a processor computes them in fp32, and the backbones as `Exported`."""
+    """Gives the `Outputs` for `checked` as a processor computes them in fp32, and the backbones as `Exported`."""
 
     model: SavedModel
     checked: Pixels
@@ -134,20 +134,41 @@ class Export:
 
 @dataclass(frozen=True)
 class Score:
-    """Gives each model's probabilities on the test split."""
+    """Gives each model's `Outputs` on the test split."""
 
     models: Sequence[SavedModel]
 
 
-Job = FindDevices | Probe | Describe | Time | TimePrediction | Train | FitProbe | Export | Score
+@dataclass(frozen=True)
+class Embed:
+    """Gives the model's `Embedded` images: so many of each sort, or more if a probe's pass has left their features."""
+
+    model: SavedModel
+    data: Staged
+    scored: int
+    training: int
+
+
+@dataclass(frozen=True)
+class Explain:
+    """Gives a heat map for each image, of its target."""
+
+    model: SavedModel
+    images: Pixels
+    targets: Sequence[int]
+
+
+Job = FindDevices | Probe | Describe | Time | TimePrediction | Train | FitProbe | Export | Score | Embed | Explain
 
 
 def files_of(job: Job) -> list[str]:
     match job:
         case Describe(file=file):
             return [file]
-        case Export(model=model):
+        case Export(model=model) | Explain(model=model):
             return [*model.frozen_files]
+        case Embed(model=model):
+            return [*model.frozen_files, IMAGES_FILE, TARGETS_FILE]
         case Score(models=models):
             return [*{name for model in models for name in model.frozen_files}, TEST_FILE]
         case Time() | Train() | FitProbe():

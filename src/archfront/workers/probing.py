@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,10 +16,10 @@ from archfront.networks import layers
 from archfront.networks.layers import Shape
 from archfront.training.backbones import ACCELERATOR_BATCH, Backbone
 from archfront.training.network import BACKBONE_BATCH, Network
-from archfront.training.outcome import CurvePoint, Outcome
+from archfront.training.outcome import CrossValidated, CurvePoint, Outcome
 from archfront.training.ridge import fitted_head
 from archfront.workers.inference import extractor, kept_export, resized_input
-from archfront.workers.jobs import GROUPS_FILE, IMAGES_FILE, TARGETS_FILE, FitProbe
+from archfront.workers.jobs import GROUPS_FILE, IMAGES_FILE, TARGETS_FILE, FitProbe, Staged
 from archfront.workers.pauses import PausingClock
 
 FIRST_OF_CLASS = 20
@@ -34,11 +35,9 @@ class Pass(NamedTuple):
 
 @torch.no_grad()
 def fit_probe(job: FitProbe, device: str, send: Callable[[Any], None]) -> Outcome:
-    clock, graph, (training, scored) = PausingClock(Path()), job.design.graph, job.data
+    clock, graph, scored = PausingClock(Path()), job.design.graph, job.data.scored
     deadline, targets = clock() + PASS_SHARE * job.within, np.load(TARGETS_FILE)
-    # The scored images come first, so that any part of the images holds them.
-    first = np.arange(training, training + scored)
-    rows = np.concatenate([first, _rare_first(np.delete(np.arange(len(targets)), first), targets)])
+    rows = pass_order(job.data, targets)
 
     def goes_on(done: int) -> bool:
         if not job.may_pass:
@@ -62,6 +61,8 @@ def fit_probe(job: FitProbe, device: str, send: Callable[[Any], None]) -> Outcom
     probabilities = np.zeros((len(targets), graph.shape(-1).channels), np.float16)
     probabilities[np.arange(len(targets)), targets] = 1  # for the images that the pass did not reach
     probabilities[rows] = head.held_out.softmax(1).cpu().numpy()
+    leverage = np.full(len(targets), np.nan, np.float32)
+    leverage[rows] = head.leverage.cpu().numpy()
     return Outcome(
         {
             f"{len(graph.nodes) - 1}.{name}": getattr(head, name).contiguous().cpu().numpy()
@@ -71,11 +72,17 @@ def fit_probe(job: FitProbe, device: str, send: Callable[[Any], None]) -> Outcom
         steps=1,
         step_seconds=passes[0].image_seconds if len(passes) == 1 and passes[0].is_new else 0,
         validation=head.held_out[:scored].softmax(1).cpu().numpy(),
-        training=probabilities[:training],
+        cross_validated=CrossValidated(probabilities, leverage),
         note=f"cut short by the clock after {len(rows):,} images" if len(rows) < job.images else None,
         values={"images": len(rows), "cross_validated_loss": loss},
         exported=Network(graph).exported_backbones(kept_export) if job.export else {},
     )
+
+
+def pass_order(data: Staged, targets: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The scored images come first, so that any part of the images holds them."""
+    first = np.arange(data.training, data.training + data.scored)
+    return np.concatenate([first, _rare_first(np.delete(np.arange(len(targets)), first), targets)])
 
 
 def _rare_first(rows: NDArray[np.intp], targets: NDArray[np.intp]) -> NDArray[np.intp]:
@@ -87,6 +94,17 @@ def _rare_first(rows: NDArray[np.intp], targets: NDArray[np.intp]) -> NDArray[np
     return rows[np.argsort(ranks.clip(max=FIRST_OF_CLASS), kind="stable")]
 
 
+def kept_pass(layer: layers.Backbone, shape: Shape, images: int) -> Pass:
+    """For the first images in `pass_order`, as far as they have been through the backbone."""
+    with suppress(FileNotFoundError, KeyError), np.load(_path(layer, shape)) as kept:
+        return Pass([torch.from_numpy(kept[str(tap)][:images]) for tap in layer.taps], float(kept["seconds"]), False)
+    return Pass([torch.empty(0, width) for width in layer.widths], 0, False)
+
+
+def _path(layer: layers.Backbone, shape: Shape) -> Path:
+    return Path(f"features-{layer.digest:.16}-{shape}.npz")
+
+
 def _pass(
     layer: layers.Backbone,
     shape: Shape,
@@ -96,14 +114,9 @@ def _pass(
     clock: PausingClock,
 ) -> Pass:
     """It goes on from the features that are kept, since every job takes the images in the same order."""
-    path, names = Path(f"features-{layer.digest:.16}-{shape}.npz"), [str(tap) for tap in layer.taps]
-    earlier = [torch.empty(0, width) for width in layer.widths]
-    if path.exists():
-        with np.load(path) as kept:
-            if set(names) <= set(kept):
-                earlier = [torch.from_numpy(kept[name][: len(rows)]) for name in names]
-                if len(earlier[0]) == len(rows):
-                    return Pass(earlier, float(kept["seconds"]), False)
+    earlier = (kept := kept_pass(layer, shape, len(rows))).taps
+    if len(earlier[0]) == len(rows):
+        return kept
     features, start = torch.empty(len(rows), sum(layer.widths)), len(earlier[0])
     features[:start] = torch.cat(earlier, 1)
     extract, images = extractor(Backbone(layer, shape, Path(layer.file)), device), np.load(IMAGES_FILE, mmap_mode="r")
@@ -118,7 +131,7 @@ def _pass(
     # A GPU takes seconds to choose its kernels, for the first batch and for a smaller last one.
     seconds = float((np.median if device == "cpu" else np.min)(rates or [0]))
     result = Pass([*features[:done].split([*layer.widths], 1)], seconds, done > start)
-    arrays: dict[str, Any] = {name: tap.numpy() for name, tap in zip(names, result.taps, strict=True)}
+    arrays: dict[str, Any] = {str(at): tap.numpy() for at, tap in zip(layer.taps, result.taps, strict=True)}
     np.savez(partial := Path(f"{os.getpid()}.npz"), **arrays, seconds=result.image_seconds)
-    partial.replace(path)
+    partial.replace(_path(layer, shape))
     return result

@@ -45,6 +45,7 @@ unpacked().then(async (drawn) => {
   for (const button of document.querySelectorAll(".copy")) button.addEventListener("click", copy);
   if (byId("front-plot")) await showFront(drawn);
   if (byId("confusion-plot")) plotConfusion(drawn.confusion);
+  if (byId("reliability-plot")) plotReliability(drawn.reliability);
   if (byId("loss-plot")) showFinalCurves(drawn);
   if (byId("over")) showProgress(drawn);
   if (byId("correlation-plot")) plotCorrelations(drawn.correlations);

@@ -136,6 +136,20 @@ function plotConfusion({ classes, counts, images }) {
   return plotMatrix("confusion-plot", classes, shades, cells((count) => String(count || "")), hints, ["predicted", "true"]);
 }
 
+function plotReliability(bins) {
+  const most = Math.max(...bins.map((bin) => bin.images)), share = { range: [-0.04, 1.06], dtick: 0.2 };
+  const traces = [
+    { x: [0, 1], y: [0, 1], mode: "lines", line: { color: GREY, width: 1, dash: "dot" }, hoverinfo: "skip" },
+    {
+      name: "bins", mode: "markers", x: bins.map((bin) => bin.confidence), y: bins.map((bin) => bin.accuracy),
+      marker: { color: BLUE, size: bins.map((bin) => 5 + 15 * Math.sqrt(bin.images / most)) },
+      customdata: bins.map((bin) => bin.images), hovertemplate: "%{customdata} images: %{x} sure, %{y} right<extra></extra>",
+    },
+  ];
+  const [xaxis, yaxis] = ["confidence", "accuracy"].map((label) => axis({ label, ticks: ".0%" }, share));
+  return plot("reliability-plot", traces, { xaxis, yaxis });
+}
+
 function plotCorrelations({ names, matrix }) {
   const cells = (content) => matrix.map((row, a) => row.map((value, b) => (a === b ? null : content(value, a, b))));
   const hints = cells((value, a, b) => `${inert(names[a])} and ${inert(names[b])}: ${value}`);

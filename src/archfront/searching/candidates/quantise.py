@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from archfront.model.saved import SavedModel
+from archfront.model.calibration import sharpened
 from archfront.runs.run import Run
 from archfront.runs.trial import Trial
 from archfront.searching import shipping
 from archfront.searching.candidates.candidate import Assembly, Candidate, Proposal, Reserve, Stretch
 from archfront.searching.costs.model import EXPORT_SECONDS
 from archfront.searching.quantising import quantised
+from archfront.searching.safeguards import safeguarded
 from archfront.searching.staging import Workspace
 from archfront.training.outcome import CurvePoint, Outcome
 
@@ -31,7 +32,7 @@ class Quantise(Candidate):
         wanted += [trial for trial in stretch.done if trial.role == "student" and trial in ranking.distinct]
         parent = next((t for t in wanted if not any(each.parents == [t.number] and each.ended for each in made)), None)
         if parent and sum(trial.parents[0] in lost for trial in stretch.of(self.kind, "closing")) < MAX_FAILURES:
-            return Proposal(parent.config | {"int8": True}, "int8", [parent.number])
+            return Proposal(parent.config, "int8", [parent.number])
         return None
 
     def reserved(self, trials: Sequence[Trial], round_: Reserve) -> Reserve:
@@ -46,10 +47,10 @@ class Quantise(Candidate):
 
     def _assembled(self, trial: Trial, run: Run, workspace: Workspace) -> Outcome:
         parent, dataset = run.trials[trial.parents[0]], workspace.dataset
-        model = SavedModel.load(run.trial_folder(parent.number))
+        model = safeguarded(run, parent, workspace)
         content, image = shipping.exported(model, workspace.pool, workspace.checked_images)[0], model.graph.image
-        balanced = "balanced_error" in run.objectives
-        made = quantised(content, image, dataset, workspace.scored, run.validation_outputs(parent), balanced)
+        held_out = sharpened(run.validation_outputs(parent), model.sharpness)
+        made = quantised(content, image, dataset, workspace.scored, held_out, "balanced_error" in run.objectives)
         timed = shipping.exported(replace(model, int8=made.content), workspace.pool, workspace.checked_images)[1]
         values = {"time": parent.values["time"], "latency": timed}
         curve = [CurvePoint(values["time"], parent.epochs or 0, 0, None)]

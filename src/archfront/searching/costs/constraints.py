@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from copy import copy
 
 from archfront.model.design import Design
+from archfront.model.novelty import novelty_bytes
 from archfront.networks.graph import Graph
 from archfront.runs.measures import Limit
 from archfront.searching.costs.step_time import StepTimeModel
@@ -37,7 +38,7 @@ class Constraints:
         return tighter
 
     def size(self, graph: Graph, int8: bool = False) -> int:
-        return graph.file_bytes(int8) + self._metadata_bytes
+        return graph.file_bytes(int8) + novelty_bytes(graph) + self._metadata_bytes
 
     def latency(self, graph: Graph, backbones: Exported | None = None) -> float:
         """Each graph is timed once. One with backbones is only estimated, until they come as ONNX."""

@@ -4,6 +4,8 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from archfront.model.design import Design
 from archfront.networks.graph import Graph
 from archfront.searching.costs.step_time import StepTimeModel
@@ -19,11 +21,13 @@ from archfront.workers.jobs import (
 from archfront.workers.pool import WorkerPool
 
 TIMING_SHARE, MAX_TIMING_SECONDS = 0.02, 20  # for one timing, the first as a share of the training
-WRITING_SECONDS = 3.3  # for the model, its ONNX file, the report and the way out
+WRITING_SECONDS = 3.6  # for the model, its ONNX file, the audit, the report and the way out
+EXPLAINED_IMAGES = 8
 REPORT_SECONDS, MAX_REPORT_SECONDS = 0.005, 8  # for each trial, and for all
 TIMING_MARGIN = 1.15  # a long run of predictions is slower than the best of two short ones
 EXPORT_SECONDS, LOADING_SECONDS = 1.5, 3e-8  # for each backbone, and for each of its weights
-MEMBER_SECONDS = 0.15  # to check, time and write the smallest model
+MEMBER_SECONDS = 0.25  # to fit the smallest model's novelty, and to check, time and write it
+EMBEDDED_IMAGES, EMBEDDED_CLASS_IMAGES = (300, 2000), 4
 RECHECKING = 0.3  # what the near ties add to a test in bfloat16
 GRACE_SECONDS = 10  # beyond a job's time, before it counts as hung
 SLOWEST = 10  # how many times longer than predicted a piece of work may take
@@ -36,6 +40,7 @@ class CostModel:
     staged: Staged
     test_images: int
     stored_values: int  # of all images together
+    embedding_seconds: float = 1  # that the images for one model's novelty should take
     # By the sort of graph: how many times faster than `steps` has it the whole machine trains, and tests.
     _speedups: dict[tuple[str, int], tuple[float, float]] = field(default_factory=dict)
     passed: set[int] = field(default_factory=set)  # the trials whose features the lone worker has at hand
@@ -66,7 +71,9 @@ class CostModel:
 
     def closing_seconds(self, graph: Graph, trials: int) -> float:
         """For the test and the files, at the end."""
-        return self.delivery_seconds(graph) + min(REPORT_SECONDS * trials, MAX_REPORT_SECONDS) + WRITING_SECONDS
+        explaining = 2 * EXPLAINED_IMAGES * self._tested_seconds(graph) + LOADING_SECONDS * graph.parameters
+        reporting = min(REPORT_SECONDS * trials, MAX_REPORT_SECONDS)
+        return self.delivery_seconds(graph) + explaining + reporting + WRITING_SECONDS
 
     def delivery_seconds(self, *graphs: Graph) -> float:
         """The part of that which grows with the graphs. A backbone that they share runs once."""
@@ -78,10 +85,21 @@ class CostModel:
                 given, node = graph.shape(graph.nodes[number].inputs[0]), graph.nodes[number]
                 passes[layer.digest if layer.frozen else layer, given] = node.views * layer.work
             own = 1 - sum(work for key, work in passes.items() if key in seen) / graph.macs
-            seconds += own * self.test_images * self.steps.predicting(graph) / self._speedup(graph)[1]
+            seconds += own * self.test_images * self._tested_seconds(graph)
             seconds += MEMBER_SECONDS + 1e-7 * graph.parameters + EXPORT_SECONDS * len(passes.keys() - seen)
             seen.update(passes)
+            if not graph.frozen_before(graph.embedding):  # a probe's pass has left those features
+                seconds += sum(self.embedded_images(graph)) * self._tested_seconds(graph)
         return seconds
+
+    def embedded_images(self, graph: Graph) -> tuple[int, int]:
+        """For a novelty: how many scored images, and how many training images."""
+        affordable = int(np.clip(self.embedding_seconds / self._tested_seconds(graph), *EMBEDDED_IMAGES))
+        scored, least = min(self.staged.scored, affordable // 2), EMBEDDED_CLASS_IMAGES * graph.shape(-1).channels
+        return scored, min(self.staged.training, max(affordable - scored, least))
+
+    def _tested_seconds(self, graph: Graph) -> float:
+        return self.steps.predicting(graph) / self._speedup(graph)[1]
 
     def quantising_seconds(self, graph: Graph) -> float:
         """The validation images pass three times."""

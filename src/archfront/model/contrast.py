@@ -1,0 +1,43 @@
+"""Two statistics of the pixels themselves. A blank frame or noise may have usual features, but not usual contrasts."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from archfront.data.pictures import Pixels
+
+BLOCKS, SAMPLES = 4, 32  # along a side
+FLOOR = 1.0  # added to a variance, in grey levels
+# Of the logarithms of the two variances: too little within blocks, too little between them, and too much within.
+FAULTS = np.array([[-1, 0, 1], [0, -1, -1]], np.float32)
+
+
+class Axis(NamedTuple):
+    """Which pixels of a side are looked at."""
+
+    step: int
+    blocks: int
+    length: int  # of a block, in steps
+
+    @classmethod
+    def of(cls, side: int) -> "Axis":
+        step, blocks = max(1, side // SAMPLES), min(BLOCKS, side)
+        return cls(step, blocks, side // step // blocks)
+
+    @property
+    def end(self) -> int:
+        return self.step * self.blocks * self.length
+
+
+def contrasts(images: Pixels) -> NDArray[np.float32]:
+    """For each image the variance within its blocks and between them, in its middle channel."""
+    rows, columns = map(Axis.of, images.shape[1:3])
+    sample = images[:, : rows.end : rows.step, : columns.end : columns.step, images.shape[3] // 2]
+    blocks = sample.reshape(-1, *rows[1:], *columns[1:]).astype(np.float32)
+    return np.stack([blocks.var((2, 4)).mean((1, 2)), blocks.mean((2, 4)).var((1, 2))], 1)
+
+
+def fault_scores(images: Pixels) -> NDArray[np.float32]:
+    """A column for each of `FAULTS`."""
+    return np.log(contrasts(images) + FLOOR) @ FAULTS

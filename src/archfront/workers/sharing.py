@@ -1,0 +1,76 @@
+"""Images through several models at once. A backbone that they share runs once, by what is fastest on the device."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from archfront.data.pictures import Pixels, resized
+from archfront.networks.layers import Shape
+from archfront.training.backbones import ACCELERATOR_BATCH, Backbone
+from archfront.training.network import Network, as_input
+from archfront.workers.inference import Batched, extractor, resized_input
+
+PROCESSOR_BATCH = 64
+
+Features = dict[Hashable, dict[int, Tensor]]  # of each distinct backbone, by tap
+
+
+def batches(count: int, device: str, send: Callable[[Any], None]) -> Iterator[slice]:
+    """With a sign of life before each."""
+    for at in range(0, count, size := PROCESSOR_BATCH if device == "cpu" else ACCELERATOR_BATCH):
+        send(None)
+        yield slice(at, at + size)
+
+
+class SharedBackbones:
+    """They all read the image, or that and its mirror image."""
+
+    def __init__(self, device: str) -> None:
+        self._device = device
+        self._modules: dict[tuple[str, Shape, int], Backbone] = {}
+
+    def _add(self, module: Backbone, views: int) -> Hashable:
+        other = self._modules.get(key := (module.fingerprint, module.given, views), module)
+        pairs = {pair for each in (module.layer, other.layer) for pair in zip(each.taps, each.widths, strict=True)}
+        taps, widths = zip(*sorted(pairs), strict=True)
+        self._modules[key] = copy(max(module, other, key=lambda each: each.layer.taps[-1]))
+        self._modules[key].layer = replace(module.layer, taps=taps, widths=widths)
+        return key
+
+    def evaluator(self, network: Network, wanted: Sequence[int]) -> Callable[[Pixels, Features], list[Tensor]]:
+        """It gives the values of the `wanted` nodes, for some images and their `features`."""
+        graph = network.graph
+        needed = graph.needed_for(wanted, given=graph.backbones)
+        keys = {
+            number: self._add(module, graph.nodes[number].views)
+            for number, module in enumerate(network.nodes)
+            if number in needed and isinstance(module, Backbone)
+        }
+
+        def values(images: Pixels, features: Features) -> list[Tensor]:
+            known = {
+                number: torch.cat([features[key][tap] for tap in graph.backbones[number].taps], 1)
+                for number, key in keys.items()
+            }
+            if 0 in needed:
+                known[0] = as_input(torch.from_numpy(resized(images, graph.image)).to(self._device))
+            return network.values(wanted, known)
+
+        return values
+
+    @cached_property
+    def _extractors(self) -> list[Batched]:
+        return [extractor(module, self._device) for module in self._modules.values()]
+
+    def features(self, images: Pixels) -> Features:
+        found: Features = {}
+        for (key, module), extract in zip(self._modules.items(), self._extractors, strict=True):
+            x, layer = resized_input(images, module.given), module.layer
+            joined = extract(torch.cat([x, x.flip(3)]) if key[2] > 1 else x)
+            found[key] = dict(zip(layer.taps, joined.split([*layer.widths], 1), strict=True))
+        return found
