@@ -37,7 +37,9 @@ def seen(monkeypatch):
 
     def seen(images, *settings):
         batches, model = [], model_for(*settings)
-        monkeypatch.setattr(model, "probabilities", lambda pixels: batches.append(pixels) or np.ones((len(pixels), 3)))
+        monkeypatch.setattr(
+            model, "outputs", lambda pixels: batches.append(pixels) or (np.ones((len(pixels), 3)), None)
+        )
         model.predict(images)
         return np.concatenate(batches).astype(int)
 

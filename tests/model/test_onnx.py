@@ -26,6 +26,7 @@ from archfront.networks.families import build
 from archfront.networks.layers import ActivationName, Shape
 from archfront.networks.skips import Merge
 from archfront.searching.candidates.baseline import baseline_config
+from archfront.training.outcome import Outputs
 
 IMAGE = Shape(21, 14, 3)
 
@@ -116,7 +117,7 @@ def test_greedy_selection_takes_what_complements_and_leaves_what_harms():
 def test_an_export_that_disagrees_is_refused():
     model, images = saved(build("resnet", random_config("resnet"), IMAGE, 4)), examples(3, IMAGE)
     with pytest.raises(archfront.SearchError, match="differ by"):
-        checked_onnx(model, {}, images, TorchModel(model).probabilities(images) + 2e-4)
+        checked_onnx(model, {}, images, Outputs(TorchModel(model).outputs(images).probabilities + 2e-4))
 
 
 def test_latency_grows_with_the_network():
@@ -149,7 +150,8 @@ def test_both_kinds_of_int8_file_take_a_third_of_the_bytes_and_predict_alike():
 
 def test_the_file_s_interface(run):
     session = onnxruntime.InferenceSession(run.path / "model.onnx")
-    (given,), (output,) = session.get_inputs(), session.get_outputs()
+    (given,), (output, novelty) = session.get_inputs(), session.get_outputs()
+    assert (novelty.name, novelty.type, novelty.shape) == ("novelty", "tensor(float)", ["N"])
     assert (given.name, given.type, given.shape) == ("images", "tensor(uint8)", ["N", *run.model["input"]])
     assert output.name == "probabilities"
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == archfront.load(run).classes

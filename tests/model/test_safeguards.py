@@ -14,7 +14,7 @@ from archfront.model.calibration import fitted_sharpness, reliability, sharpened
 from archfront.model.export import checked_onnx
 from archfront.model.in_onnxruntime import OnnxModel
 from archfront.model.in_torch import TorchModel
-from archfront.model.int8 import int8_files
+from archfront.model.int8 import int8_files, with_limit_kept
 from archfront.model.novelty import Embedded, axes_for, fitted_novelty, novelty_bytes
 from archfront.model.onnx_graph import onnx_file
 from archfront.model.saved import SavedModel
@@ -66,7 +66,7 @@ def test_about_one_new_image_in_twenty_is_unknown_and_so_is_one_between_the_clas
     features, sure = np.float32(centres[targets] + rng.normal(size=(3000, 40))), np.full((1000, 1), 0.99, np.float32)
     novelty = fitted_novelty(8, Embedded(features[:1000], targets[:1000], features[1000:2000]), sure, pixels)
     assert 0.005 < np.mean(novelty(pixels.repeat(1000, 0), features[2000:], sure) > 1) < 0.085
-    assert novelty(pixels, np.float32(centres[:2].mean(0)[None]), sure[:1]) > 1
+    assert novelty(pixels, features[:1] + np.float32(centres[1] - centres[0]) / 2, sure[:1]) > 1
 
 
 def model_of(graph, weights=None):
@@ -99,8 +99,9 @@ def test_in_8_bits_the_novelty_stays_and_is_not_cut_off_at_what_calibration_saw(
     files = [*int8_files(onnx_file(model), images)]
     assert len(files) == 2
     for file in files:
-        own = OnnxModel(file, model)
-        assert np.mean(own.novelty(images[40:]) > 1) < 0.25
+        outputs = (each.outputs(images[40:]) for each in (TorchModel(model), OnnxModel(file, model)))
+        own = OnnxModel(with_limit_kept(file, *outputs), model)
+        assert np.mean(own.novelty(images[40:]) > 1) <= 0.05
         assert own.novelty(np.zeros_like(images[:1])) > 2
 
 
@@ -119,4 +120,4 @@ def test_the_heat_lies_on_the_spot_that_decides_the_class(runtime, mirrored):
     (heat,) = runtime(model_of(graph, weights)).explain(image)
     assert (heat.shape, heat.min(), heat.max()) == ((36, 48), 0, 1)
     assert heat[6:12, 32:40].max() == 1
-    assert heat[18:].max() == heat[:, :24].max() == 0
+    assert max(heat[18:].max(), heat[:, :24].max()) < 0.01

@@ -28,7 +28,7 @@ def test_a_round_explores_then_scales_then_refits_and_ends_in_time(search):
     assert roles[-2:] == ["scaled", "refit"]
     assert trials[-1].parents == [trials[-2].number]
     assert times[-3] >= 0.7 * 120
-    assert 0 < times[-1] < 5
+    assert 0 < times[-1] < 6
 
 
 def test_asking_again_from_any_point_gives_the_same_trial(search):

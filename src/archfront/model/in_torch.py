@@ -36,7 +36,7 @@ class TorchModel(Model):
         return self._novelty is not None
 
     def outputs(self, pixels: Pixels) -> Outputs:
-        probabilities, embeddings = self.module.predicted(torch.from_numpy(pixels))
+        probabilities, embeddings = self.module.predicted(torch.tensor(pixels))
         return self.with_novelty(pixels, embeddings, probabilities.cpu().numpy())
 
     def with_novelty(self, pixels: Pixels, embeddings: torch.Tensor, probabilities: NDArray[np.float32]) -> Outputs:

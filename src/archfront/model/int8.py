@@ -15,8 +15,10 @@ from onnx import helper, numpy_helper
 
 from archfront.data.pictures import Pixels
 from archfront.model.in_onnxruntime import Session
-from archfront.model.onnx_edits import compact
+from archfront.model.novelty import KNOWN_SHARE
+from archfront.model.onnx_edits import compact, with_novelty_over
 from archfront.networks.graph import MIN_INT8_VALUES
+from archfront.training.outcome import Outputs
 
 BATCH_IMAGES = 4
 AVERAGED_IMAGES = 16
@@ -35,6 +37,14 @@ def int8_files(content: bytes, images: Pixels) -> Iterator[bytes]:
             Session(file := _with_int8_activations(content, images))(images[:1])
             yield file
     yield _with_int8_weights(content, images[:AVERAGED_IMAGES])
+
+
+def with_limit_kept(file: bytes, before: Outputs, after: Outputs) -> bytes:
+    """Rounding makes every picture a little stranger. These are the outputs on the same images, in floats and now."""
+    if before.novelty is None or after.novelty is None:
+        return file
+    was, now = np.quantile([before.novelty, after.novelty], KNOWN_SHARE, axis=1)
+    return with_novelty_over(file, now / was)
 
 
 def _with_int8_activations(content: bytes, images: Pixels) -> bytes:

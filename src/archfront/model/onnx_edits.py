@@ -1,4 +1,4 @@
-"""Changes to a finished ONNX graph that leave its results as they are."""
+"""Changes to a finished ONNX graph."""
 
 from collections.abc import Iterator, Sequence
 from itertools import count
@@ -14,6 +14,18 @@ def with_taps(content: bytes, kept: Sequence[int]) -> bytes:
     join.input[:] = [join.input[place] for place in kept]
     graph.output[0].type.tensor_type.ClearField("shape")
     _prune(graph)
+    return model.SerializeToString()
+
+
+def with_novelty_over(content: bytes, divisor: float) -> bytes:
+    """Only the part that comes from the features is divided."""
+    graph = (model := onnx.load_from_string(content)).graph
+    makers = {node.output[0]: node for node in graph.node}
+    name = makers[makers[makers["novelty"].input[0]].input[0]].input[2]
+    tensor = next(tensor for tensor in graph.initializer if tensor.name == name)
+    offsets = onnx.numpy_helper.to_array(tensor).copy()
+    offsets[0] -= np.log(divisor)
+    tensor.CopyFrom(onnx.numpy_helper.from_array(offsets, name))
     return model.SerializeToString()
 
 

@@ -38,7 +38,7 @@ def onnx_model(
     values = [writer.op("Div", writer.op("Transpose", pixels, perm=TO_CHANNELS_FIRST), 255.0)]
     for number, node in enumerate(graph.nodes[1:], 1):
         values.append(writer.layer(number, *(values[source] for source in node.inputs)))
-    logits = values[-1] if sharpness == 1 else writer.op("Mul", values[-1], sharpness)
+    logits = values[-1] if sharpness == 1 else writer.op("Mul", values[-1], float(sharpness))
     writer.nodes.append(helper.make_node("Softmax", [logits], ["probabilities"], axis=1))
     images = helper.make_tensor_value_info("images", TensorProto.UINT8, ["N", *graph.image])
     outputs = [helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, ["N", graph.shape(-1).channels])]

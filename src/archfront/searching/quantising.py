@@ -15,6 +15,7 @@ from archfront.networks.layers import Shape
 from archfront.runs.ranking import CLEAR_Z
 from archfront.runs.validation import z_score
 from archfront.searching.staging import validation_of
+from archfront.training.outcome import Outputs
 
 CALIBRATION_IMAGES = 64
 SCORED_AT_ONCE = 256
@@ -34,21 +35,24 @@ def quantised(
 ) -> Quantised:
     """A model that has seen the validation images has `held_out` probabilities, which are moved as its own move."""
     from archfront.model.in_onnxruntime import Session  # slow to import
-    from archfront.model.int8 import int8_files
+    from archfront.model.int8 import int8_files, with_limit_kept
 
-    def logs(file: bytes) -> NDArray[np.float32]:
-        run, parts = Session(file), np.split(scored, range(SCORED_AT_ONCE, len(scored), SCORED_AT_ONCE))
-        return log_probabilities(np.concatenate([run(resized(dataset.images[rows], image)) for rows in parts]))
+    def outputs(file: bytes) -> Outputs:
+        session, parts = Session(file), np.split(scored, range(SCORED_AT_ONCE, len(scored), SCORED_AT_ONCE))
+        return Outputs.joined([Outputs(*session.outputs(resized(dataset.images[rows], image))) for rows in parts])
 
     rows = np.random.default_rng(0).permutation(dataset.splits["train"])[:CALIBRATION_IMAGES]
-    own, validation = logs(content), validation_of(dataset, scored)
-    before = own if held_out is None else log_probabilities(held_out)
+    own, validation = outputs(content), validation_of(dataset, scored)
+    before = log_probabilities(own.probabilities if held_out is None else held_out)
     for file in int8_files(content, resized(dataset.images[rows], image)):
-        after = softmax(before + logs(file) - own, axis=1).astype(np.float32)
+        rounded = outputs(file)
+        moved = log_probabilities(rounded.probabilities) - log_probabilities(own.probabilities)
+        after = softmax(before + moved, axis=1).astype(np.float32)
         folds = [validation.scores(each, balanced)["fold_errors"] for each in (np.exp(before), after)]
         errors = float(np.mean(folds[0])), float(np.mean(folds[1]))
         if np.mean(before.argmax(1) != after.argmax(1)) <= MAX_CHANGED and errors[1] - errors[0] <= MAX_LOSS / 2:
             break
     if errors[1] - errors[0] > MAX_LOSS and z_score(*folds) >= CLEAR_Z:
         raise SearchError(f"in 8 bits its validation error rises from {errors[0]:.1%} to {errors[1]:.1%}")
-    return Quantised(file, after, errors, float(np.mean(after.argmax(1) == validation.targets)))
+    accuracy = float(np.mean(after.argmax(1) == validation.targets))
+    return Quantised(with_limit_kept(file, own, rounded), after, errors, accuracy)
