@@ -18,6 +18,7 @@ def timing(side, batch_size):
     return Time(Task("resnet", {}, Shape(side, side, 3), 10, batch_size).design(config))
 
 
+@pytest.mark.alone
 def test_a_job_that_outgrows_its_memory_or_hangs_costs_only_itself(tmp_path):
     with closing(Machine(tmp_path, "cpu", 1, cores=1, memory=2**30)) as machine:
         machine.settle()
@@ -30,6 +31,7 @@ def test_a_job_that_outgrows_its_memory_or_hangs_costs_only_itself(tmp_path):
     assert not [child for child in psutil.Process().children() if "workers.main" in " ".join(child.cmdline())]
 
 
+@pytest.mark.alone
 def test_a_pause_counts_neither_in_a_training_s_time_nor_as_a_hang(tmp_path):
     np.save(tmp_path / "images.npy", np.zeros((20, 8, 8, 3), np.uint8))
     np.save(tmp_path / "targets.npy", np.arange(20) % 2)

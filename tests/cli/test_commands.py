@@ -10,6 +10,7 @@ from pictures import stripes, write_files, write_folders
 from archfront.runs.run import Run
 
 
+@pytest.mark.alone
 def test_search_with_a_budget_tells_of_its_progress_and_what_to_do_next(tmp_path):
     result = command("search", "digits", "--budget", "30s", cwd=tmp_path)
     (folder,) = (tmp_path / "runs").iterdir()
@@ -40,7 +41,7 @@ def test_predict_goes_on_past_a_broken_file_and_keeps_formulas_inert(run, tmp_pa
     )
     result = command("predict", run.path, "@new", cwd=tmp_path)
     header, *rows = csv.reader(result.stdout.splitlines())
-    assert header == ["path", "label", "confidence"]
+    assert header == ["path", "label", "confidence", "unknown"]
     assert [row[0] for row in rows] == [f"'@new/{n:02}.png" for n in range(70)]
     assert {row[1] for row in rows} == {"'=1+1", "007", "Größe"}
     assert result.stderr.startswith("Skipped @new/00.jpg")

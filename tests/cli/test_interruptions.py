@@ -11,6 +11,8 @@ import archfront
 from archfront.model.saved import SavedModel
 from archfront.runs.run import Run
 
+pytestmark = pytest.mark.alone
+
 
 def states(folder):
     return [trial.state for trial in Run(folder).trials]

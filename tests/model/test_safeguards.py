@@ -11,6 +11,7 @@ from scipy.special import softmax
 
 from archfront.data.pictures import PictureFormat
 from archfront.model.calibration import fitted_sharpness, reliability, sharpened
+from archfront.model.contrast import fault_limits, fault_scores
 from archfront.model.export import checked_onnx
 from archfront.model.in_onnxruntime import OnnxModel
 from archfront.model.in_torch import TorchModel
@@ -64,9 +65,26 @@ def test_about_one_new_image_in_twenty_is_unknown_and_so_is_one_between_the_clas
     rng, pixels = np.random.default_rng(seed), ramps(1, Shape(8, 8, 1))
     centres, targets = 6 * rng.normal(size=(3, 40)), np.arange(3000) % 3
     features, sure = np.float32(centres[targets] + rng.normal(size=(3000, 40))), np.full((1000, 1), 0.99, np.float32)
-    novelty = fitted_novelty(8, Embedded(features[:1000], targets[:1000], features[1000:2000]), sure, pixels)
+    novelty = fitted_novelty(8, Embedded(features[:1000], targets[:1000], features[1000:2000]), sure, [9] * 3)
     assert 0.005 < np.mean(novelty(pixels.repeat(1000, 0), features[2000:], sure) > 1) < 0.085
     assert novelty(pixels, features[:1] + np.float32(centres[1] - centres[0]) / 2, sure[:1]) > 1
+
+
+@given(st.sampled_from([0, 1, 100, 1e6]), st.sampled_from([0, 1e-4, 1, 1e5]), st.sampled_from([2, 30, 2000]))
+def test_collapsed_or_huge_features_give_a_novelty_that_rounding_does_not_move(level, spread, width):
+    rng, targets, sure = np.random.default_rng(0), np.arange(60) % 2, np.full((20, 1), 0.5, np.float32)
+    features = np.float32(level + spread * rng.normal(size=(2, width))[targets])
+    novelty = fitted_novelty(min(8, width // 2), Embedded(features[:40], targets[:40], features[40:]), sure, [9] * 3)
+    pixels, nudged = ramps(20, Shape(8, 8, 1)), np.nextafter(features[40:], np.float32(np.inf))
+    np.testing.assert_allclose(novelty(pixels, features[40:], sure), novelty(pixels, nudged, sure), rtol=0.02)
+    assert novelty(pixels, features[40:], sure).max() <= 1
+
+
+def test_blank_frames_become_usual_as_a_class_but_not_as_strays():
+    images, targets = ramps(100, Shape(16, 16, 1)), np.arange(100) % 10
+    images[::10] = 0
+    assert (fault_scores(images) < fault_limits(images, targets)).all()
+    assert (fault_scores(images[:1]) > fault_limits(images, np.arange(100) // 10)).any()
 
 
 def model_of(graph, weights=None):
@@ -77,7 +95,8 @@ def model_of(graph, weights=None):
 def with_novelty(model, images):
     probabilities, features = (each.numpy() for each in TorchModel(model).module.predicted(torch.from_numpy(images)))
     embedded = Embedded(features[:40], np.arange(40) % 3, features[40:])
-    return replace(model, novelty=fitted_novelty(axes_for(model.graph), embedded, probabilities[40:], images)._asdict())
+    limits = fault_limits(images, np.arange(len(images)) % 3)
+    return replace(model, novelty=fitted_novelty(axes_for(model.graph), embedded, probabilities[40:], limits)._asdict())
 
 
 @given(st.integers(2, 70), st.integers(1, 70), st.sampled_from([1, 3, 4]), st.booleans())
@@ -103,6 +122,7 @@ def test_in_8_bits_the_novelty_stays_and_is_not_cut_off_at_what_calibration_saw(
         own = OnnxModel(with_limit_kept(file, *outputs), model)
         assert np.mean(own.novelty(images[40:]) > 1) <= 0.05
         assert own.novelty(np.zeros_like(images[:1])) > 2
+        assert (own.novelty(images[:8] * np.uint8([0, 1, 0])) > 2).all()  # with the same contrasts
 
 
 @pytest.mark.parametrize("mirrored", [False, True])

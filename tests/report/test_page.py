@@ -35,7 +35,10 @@ def place_of(page, number):
 def test_a_real_search_gets_every_section_in_order(run, opened, tmp_path):
     page = opened(reported(run, tmp_path))
     sections = page.locator("section").evaluate_all("all => all.map(section => section.id)")
-    assert sections == ["front", "answer", "mistakes", "progress", "mattered", "settings"]
+    assert sections == ["front", "answer", "mistakes", "confidence", "audit", "progress", "mattered", "settings"]
+    assert plotted(page, "#reliability-plot", "bins")[-1][0] > 0.9
+    expect(page.locator("#thresholds tbody tr").first).to_contain_text(f"{run.model['test_accuracy']:.1%}")
+    expect(page.locator("#audit")).to_contain_text("covered 54 of 150 images")
     low, high = run.model["test"]["interval"]
     expect(page.locator("#answer .tile").first).to_contain_text(f"{run.model['test_accuracy']:.1%}")
     expect(page.locator("#answer .tile").first).to_contain_text(f"{low:.1%} to {high:.1%}")

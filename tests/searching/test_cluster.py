@@ -9,6 +9,7 @@ import archfront
 from archfront.runs.run import Run
 
 
+@pytest.mark.alone
 def test_a_search_on_a_cluster_outlives_a_worker(tmp_path):
     node, out = tmp_path / "node", tmp_path / "run"
     with (

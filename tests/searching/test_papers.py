@@ -11,6 +11,7 @@ from pictures import stripes, textures
 
 import archfront
 from archfront.data.request import DEFAULT_ROOM, Request
+from archfront.model.calibration import sharpened
 from archfront.model.ensemble import combined
 from archfront.model.in_torch import TorchModel
 from archfront.networks.files import read_network
@@ -145,8 +146,12 @@ def test_an_ensemble_is_a_run_and_a_model_like_any_other(run, photos, tmp_path):
     parents = shown["trials"][shown["model"]["trial"]]["parents"]
     assert (len(parents), parents[0]) == (4, run.model["trial"])
     assert shown["model"]["test_accuracy"] > 0.8
-    mean = np.mean([archfront.load(run.trial_folder(number)).predict_proba(images) for number in parents], axis=0)
-    np.testing.assert_allclose(archfront.load(tmp_path / "four").predict_proba(images), mean, atol=0.03)
+    *own, together = (
+        sharpened(model.predict_proba(images), 1 / model.saved.sharpness)
+        for model in map(archfront.load, [*map(run.trial_folder, parents), tmp_path / "four"])
+    )
+    np.testing.assert_allclose(together, np.mean(own, axis=0), atol=0.03)
+    assert archfront.load(tmp_path / "greedy").saved.sharpness != 1
     assert as_json("evaluate", tmp_path / "greedy", photos)["accuracy"] > 0.8
     assert "is finished" in command("resume", tmp_path / "greedy").stdout
     command("train", tmp_path / "four", "--epochs", 0.1, "--out", tmp_path / "member")

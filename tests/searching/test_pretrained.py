@@ -39,7 +39,9 @@ def agrees_with_its_export(run, images):
     return np.allclose(exported, model.predict_proba(images), atol=1e-4)
 
 
-@pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+@pytest.fixture(
+    scope="module", params=[pytest.param("cpu", marks=pytest.mark.alone), pytest.param("cuda", marks=pytest.mark.cuda)]
+)
 def searched(request, photos, tmp_path_factory):
     """On two backbones that are gone afterwards. With too few trials for a baseline, the probes get the time."""
     base = tmp_path_factory.mktemp("pretrained")
@@ -142,8 +144,9 @@ def test_every_kind_of_model_draws_a_heat_map_and_every_member_has_a_novelty(sea
     for trial in {trial.kind: trial for trial in filter(searched.has_weights, searched.trials)}.values():
         model = archfront.load(searched.trial_folder(trial.number))
         assert (model.explain(image).shape, model.explain(image).max()) == ((1, *model.image[:2]), 1)
-    for number in searched.members:
-        assert archfront.load(searched, trial=number).novelty(0 * image) > 1
+    for number, facts in searched.members.items():
+        assert facts["test_unknown_share"] < 0.35  # its limit rests on 24 images
+        assert (archfront.load(searched, trial=number).novelty([0 * image, image * np.uint8([0, 1, 0])]) > 1).all()
 
 
 def test_train_fine_tunes_the_backbone_of_a_probe(photos, tmp_path):

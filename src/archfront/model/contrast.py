@@ -6,11 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from archfront.data.pictures import Pixels
+from archfront.model.outliers import deviations
 
 BLOCKS, SAMPLES = 4, 32  # along a side
 FLOOR = 1.0  # added to a variance, in grey levels
 # Of the logarithms of the two variances: too little within blocks, too little between them, and too much within.
 FAULTS = np.array([[-1, 0, 1], [0, -1, -1]], np.float32)
+STRAY_DEVIATIONS = 5  # usual pictures differ widely in their contrasts
+USUAL_SHARE, MARGIN = 0.994, 0.5  # a fault's limit lies so far above the scores of that share of the images
 
 
 class Axis(NamedTuple):
@@ -41,3 +44,9 @@ def contrasts(images: Pixels) -> NDArray[np.float32]:
 def fault_scores(images: Pixels) -> NDArray[np.float32]:
     """A column for each of `FAULTS`."""
     return np.log(contrasts(images) + FLOOR) @ FAULTS
+
+
+def fault_limits(images: Pixels, targets: NDArray[np.intp]) -> list[float]:
+    """A few blank frames among the training images must not make blank frames usual."""
+    usual = (scores[deviations(scores, targets) <= STRAY_DEVIATIONS] for scores in fault_scores(images).T)
+    return [float(np.quantile(scores, USUAL_SHARE, method="higher")) + MARGIN for scores in usual]

@@ -7,12 +7,14 @@ from archfront.data.pictures import Pixels, resized
 from archfront.errors import InputError, SearchError
 from archfront.model.in_onnxruntime import Session
 from archfront.model.metadata import metadata
+from archfront.model.novelty import NoveltyDiffers
 from archfront.model.onnx_graph import onnx_file
 from archfront.model.saved import SavedModel
 from archfront.networks.graph import FLOAT_BYTES, Graph
 from archfront.training.outcome import Exported, Outputs
 
-TOLERANCE, NOVELTY_TOLERANCE = 1e-4, 0.05
+TOLERANCE = 1e-4
+NOVELTY_TOLERANCE = 0.03
 CHECKED_IMAGES, CHECKED_MACS = 16, 1e10
 
 
@@ -33,15 +35,14 @@ def checked_onnx(model: SavedModel, backbones: Exported, images: Pixels, expecte
         )
     session = Session(content := onnx_file(model, backbones))
     found = Outputs(*session.outputs(images))
-    differences = {"a probability": (found.probabilities - expected.probabilities, TOLERANCE * max(1, model.sharpness))}
-    if found.novelty is not None and expected.novelty is not None:
-        differences["a novelty"] = (found.novelty - expected.novelty) / expected.novelty.clip(1), NOVELTY_TOLERANCE
-    for name, (values, most) in differences.items():
-        if not (difference := np.abs(values).max()) <= most:
-            raise SearchError(
-                f"onnxruntime and the model differ by {difference:.2g} in {name}, so no ONNX file was written. "
-                "The model itself is whole"
-            )
+    difference = np.abs(found.probabilities - expected.probabilities).max()
+    if not difference <= TOLERANCE * max(1, model.sharpness):
+        raise SearchError(
+            f"onnxruntime and the model differ by {difference:.2g} in a probability, so no ONNX file was written. "
+            "The model itself is whole"
+        )
+    if model.novelty and not np.ptp(np.log(np.array([found.novelty, expected.novelty])), 0).max() <= NOVELTY_TOLERANCE:
+        raise NoveltyDiffers("onnxruntime and the model differ in a novelty")
     return content, session
 
 

@@ -36,8 +36,11 @@ class TorchModel(Model):
         return self._novelty is not None
 
     def outputs(self, pixels: Pixels) -> Outputs:
-        probabilities, embeddings = self.module.predicted(torch.tensor(pixels))
-        return self.with_novelty(pixels, embeddings, probabilities.cpu().numpy())
+        parts = []
+        for batch in np.split(pixels, range(size := self.module.batch_images, len(pixels), size)):
+            probabilities, embeddings = self.module.predicted(torch.tensor(batch))
+            parts.append(self.with_novelty(batch, embeddings, probabilities.cpu().numpy()))
+        return Outputs.joined(parts)
 
     def with_novelty(self, pixels: Pixels, embeddings: torch.Tensor, probabilities: NDArray[np.float32]) -> Outputs:
         return Outputs(probabilities, self._novelty and self._novelty(pixels, embeddings.cpu().numpy(), probabilities))

@@ -50,13 +50,13 @@ def _report(findings: Findings, pictures: bool) -> bytes:
         [each.label == each.predicted for each in predictions],
         [each.confidence for each in predictions],
     )
-    sureness, audit = reliability(hits, confidences) if predictions else None, facts["audit"]
+    calibration, audit = reliability(hits, confidences) if predictions else None, facts["audit"]
     drawn = charts.overlaid([findings]) | {
         "details": charts.details(record),
         "chosen": record.ranked[0].number if record.ranked else None,
         "delivered": model["trial"] if run and (model := run.model) and "role" in model else None,
         "confusion": mistakes.confusion(predictions)._asdict() if predictions else None,
-        "reliability": sureness and sureness["reliability"],
+        "reliability": calibration and calibration["reliability"],
         "components": block_components(record),
         "correlations": sections.correlation_matrix(findings),
     }
@@ -73,7 +73,7 @@ def _report(findings: Findings, pictures: bool) -> bytes:
         suspects=[*zip(audit.evident, audit.thumbnails, strict=False)] if audit and pictures else [],
         withheld=not pictures,
         audit=audit,
-        sureness=sureness,
+        calibration=calibration,
         pairs=mistakes.confused_pairs(predictions),
         causes=progress.failure_causes(record),
     )

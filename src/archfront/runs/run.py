@@ -32,7 +32,7 @@ from archfront.runs.trial import Trial
 
 QUIET_SECONDS = 15  # after which a writer on another machine counts as gone
 TRAINING_FILE, VALIDATION_FILE, TEST_FILE = "training.npy", "validation.npy", "test.npy"  # of a trial's probabilities
-LEVERAGE_FILE, NOVELTY_FILE = "leverage.npy", "novelty.npy"  # beside the first, and beside the last
+LEVERAGE_FILE, TEST_NOVELTY_FILE = "leverage.npy", "test-novelty.npy"
 
 
 class Run:
@@ -174,7 +174,11 @@ class Run:
         return self.outputs(trial.parents[0] if trial.sees_validation else trial.number, VALIDATION_FILE)
 
     def test_novelty(self, number: int) -> NDArray[np.float32] | None:
-        return self.outputs(number, NOVELTY_FILE) if (self.trial_folder(number) / NOVELTY_FILE).exists() else None
+        return (
+            self.outputs(number, TEST_NOVELTY_FILE)
+            if (self.trial_folder(number) / TEST_NOVELTY_FILE).exists()
+            else None
+        )
 
     def keep_outputs(self, number: int, name: str, probabilities: NDArray[Any]) -> None:
         np.save(content := io.BytesIO(), probabilities)

@@ -7,9 +7,10 @@ from dataclasses import replace
 from archfront.data.scratch import scratch_folder
 from archfront.errors import InputError, SearchError
 from archfront.files import write_whole
+from archfront.model.novelty import NoveltyDiffers
 from archfront.model.saved import DESCRIPTION, ONNX_FILE, SavedModel, file_digest
 from archfront.progress import Observer
-from archfront.runs.run import NOVELTY_FILE, TEST_FILE, Run
+from archfront.runs.run import TEST_FILE, TEST_NOVELTY_FILE, Run
 from archfront.runs.trial import Trial
 from archfront.searching import shipping
 from archfront.searching.auditing import audited
@@ -91,7 +92,13 @@ def _is_delivered(run: Run, trial: Trial) -> bool:
 def _exported(run: Run, trial: Trial, workspace: Workspace) -> tuple[SavedModel, bytes]:
     """The trial's size becomes that of its file, and so does its latency unless that was measured already."""
     model = shipping.described(safeguarded(run, trial, workspace), trial)
-    content, latency = shipping.exported(model, workspace.pool, workspace.checked_images)
+    try:
+        content, latency = shipping.exported(model, workspace.pool, workspace.checked_images)
+    except NoveltyDiffers as error:
+        workspace.observer.remark(f"Trial {trial.number} gets no novelty: {error}")
+        content, latency = shipping.exported(
+            model := replace(model, novelty={}), workspace.pool, workspace.checked_images
+        )
     is_limited = any(limit.measure == "latency" for limit in run.spec.limits)
     if trial.kind != "combine" and (is_limited or model.int8 or not model.graph.backbones):
         latency = trial.values.get("latency", latency)
@@ -111,7 +118,7 @@ def _test(run: Run, models: dict[int, SavedModel], workspace: Workspace) -> None
         raise SearchError(f"testing the models failed: {failure}") from None
     for number, (probabilities, novelty) in zip(untested, results, strict=True):
         if novelty is not None:
-            run.keep_outputs(number, NOVELTY_FILE, novelty)
+            run.keep_outputs(number, TEST_NOVELTY_FILE, novelty)
         run.keep_outputs(number, TEST_FILE, probabilities)
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from archfront.errors import InputError
 from archfront.files import link_whole
+from archfront.model.calibration import fitted_sharpness
 from archfront.model.ensemble import combined, greedy_selection
 from archfront.model.saved import SavedModel, trial_folder
 from archfront.networks.graph import Graph
@@ -79,6 +80,7 @@ def make_ensemble(source: Run, top: int, greedy: bool, out: Path | None, observe
             carry_out(run, spec, Resources(workers=1), observer, resumed=True, undo=lambda: None)
         except InputError as error:
             observer.remark(f"The ensemble is not tested: {str(error).partition(': ')[0]}.")
+            replace(model, sharpness=fitted_sharpness(average, np.array(validation.targets))).save(folder)
             run.facts.update(model=shipping.described(model, trial).about | {"test": None, "test_accuracy": None})
             delivery.restore(run, observer)
     return run

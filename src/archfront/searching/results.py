@@ -84,8 +84,8 @@ class Results:
             if probabilities is not None:  # those of a model that has seen the images do not count
                 self.run.keep_outputs(trial.number, VALIDATION_FILE, probabilities)
             if outcome.cross_validated and trial in context.ranking(self.trials).leaders:
-                self.run.keep_outputs(trial.number, LEVERAGE_FILE, outcome.cross_validated.leverage)
                 self.run.keep_outputs(trial.number, TRAINING_FILE, outcome.cross_validated.probabilities)
+                self.run.keep_outputs(trial.number, LEVERAGE_FILE, outcome.cross_validated.leverage)
         return self._record(trial)
 
     def model(self, trial: Trial, state: Trained, **about: Any) -> SavedModel:

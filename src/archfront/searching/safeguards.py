@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from archfront.data.pictures import resized
-from archfront.errors import SearchError
 from archfront.model.calibration import fitted_sharpness, sharpened
-from archfront.model.novelty import axes_for, fitted_novelty
+from archfront.model.contrast import fault_limits
+from archfront.model.novelty import KNOWN_SHARE, axes_for, fitted_novelty
 from archfront.model.saved import SavedModel
 from archfront.runs.run import Run
 from archfront.runs.trial import Trial
@@ -16,6 +16,7 @@ from archfront.searching.staging import Workspace
 from archfront.workers.jobs import Embed, JobFailed
 
 CONTRASTED_IMAGES = 400
+REFIT_KNOWN_SHARE = 0.96  # it has seen the validation images, and finds one in a hundred fewer of them strange
 
 
 def safeguarded(run: Run, trial: Trial, workspace: Workspace) -> SavedModel:
@@ -24,15 +25,17 @@ def safeguarded(run: Run, trial: Trial, workspace: Workspace) -> SavedModel:
     model.link_backbones(workspace.scratch)
     if model.int8 or model.novelty or trial.role == "unvalidated":
         return model
-    held_out, costs = run.validation_outputs(trial), workspace.costs
-    sharpness = fitted_sharpness(held_out, np.array(workspace.validation.targets))
+    held_out, costs, dataset = run.validation_outputs(trial), workspace.costs, workspace.dataset
+    model = replace(model, sharpness=fitted_sharpness(held_out, np.array(workspace.validation.targets)))
     try:
-        job = Embed(model, costs.staged, *costs.embedded_images(model.graph))
-        embedded = workspace.pool.alone(job, DELIVERING)
+        embedded = workspace.pool.alone(Embed(model, costs.staged, *costs.embedded_images(model.graph)), DELIVERING)
     except JobFailed as failure:
-        raise SearchError(f"fitting the novelty failed: {failure}") from None
-    rows = np.random.default_rng(0).permutation(workspace.dataset.known)[:CONTRASTED_IMAGES]
-    pixels = resized(workspace.dataset.images[rows], model.graph.image)
-    probabilities = sharpened(held_out[: len(embedded.held_out)], sharpness)
-    novelty = fitted_novelty(axes_for(model.graph), embedded, probabilities, pixels)
-    return replace(model, sharpness=sharpness, novelty=novelty._asdict())
+        workspace.observer.remark(f"Trial {trial.number} gets no novelty: {failure}")
+        return model
+    rows = np.random.default_rng(0).permutation(dataset.known)[:CONTRASTED_IMAGES]
+    limits = fault_limits(resized(dataset.images[rows], model.graph.image), dataset.targets[rows])
+    probabilities = sharpened(held_out[: len(embedded.held_out)], model.sharpness)
+    share = REFIT_KNOWN_SHARE if trial.sees_validation else KNOWN_SHARE
+    return replace(
+        model, novelty=fitted_novelty(axes_for(model.graph), embedded, probabilities, limits, share)._asdict()
+    )

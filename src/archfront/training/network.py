@@ -71,22 +71,22 @@ class Network(nn.Module):
         return {number: export(module) for number, module in enumerate(self.nodes) if isinstance(module, Backbone)}
 
     def probabilities(self, images: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
-        return self.predicted(images, dtype)[0]
+        """For uint8 images, N x H x W x C. Leaves the network in evaluation mode."""
+        return torch.cat([self.predicted(batch, dtype)[0] for batch in images.split(self.batch_images)])
 
     @torch.no_grad()
-    def predicted(self, images: Tensor, dtype: torch.dtype = torch.float32) -> tuple[Tensor, Tensor]:
-        """The probabilities and the embeddings of uint8 images, N x H x W x C. Leaves it in evaluation mode."""
-        self.eval()
-        device, wanted = next(self.parameters()).device, [len(self.nodes) - 1, self.graph.embedding]
-        least = BACKBONE_BATCH if self.graph.backbones else 4
-        size = max(least, INFERENCE_VALUES * (1 if device.type == "cpu" else 16) // self.graph.activations)
-        probabilities, embeddings = [], []
+    def predicted(self, batch: Tensor, dtype: torch.dtype = torch.float32) -> tuple[Tensor, Tensor]:
+        """The same for one batch, with its embeddings."""
+        device, wanted = next(self.eval().parameters()).device, [len(self.nodes) - 1, self.graph.embedding]
         with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-            for batch in images.split(size):
-                logits, features = self.values(wanted, {0: as_input(batch.to(device))})
-                probabilities.append((self.sharpness * logits.float()).softmax(1))
-                embeddings.append(over_views(features, len(batch)))
-        return torch.cat(probabilities), torch.cat(embeddings)
+            logits, features = self.values(wanted, {0: as_input(batch.to(device))})
+        return (self.sharpness * logits.float()).softmax(1), over_views(features, len(batch))
+
+    @property
+    def batch_images(self) -> int:
+        """For predictions."""
+        values = INFERENCE_VALUES * (1 if next(self.parameters()).is_cpu else 16)
+        return max(BACKBONE_BATCH if self.graph.backbones else 4, values // self.graph.activations)
 
 
 def over_views(features: Tensor, images: int) -> Tensor:

@@ -28,6 +28,7 @@ TIMING_MARGIN = 1.15  # a long run of predictions is slower than the best of two
 EXPORT_SECONDS, LOADING_SECONDS = 1.5, 3e-8  # for each backbone, and for each of its weights
 MEMBER_SECONDS = 0.25  # to fit the smallest model's novelty, and to check, time and write it
 EMBEDDED_IMAGES, EMBEDDED_CLASS_IMAGES = (300, 2000), 4
+EMBEDDED_VALUES = 2**25
 RECHECKING = 0.3  # what the near ties add to a test in bfloat16
 GRACE_SECONDS = 10  # beyond a job's time, before it counts as hung
 SLOWEST = 10  # how many times longer than predicted a piece of work may take
@@ -96,7 +97,8 @@ class CostModel:
         """For a novelty: how many scored images, and how many training images."""
         affordable = int(np.clip(self.embedding_seconds / self._tested_seconds(graph), *EMBEDDED_IMAGES))
         scored, least = min(self.staged.scored, affordable // 2), EMBEDDED_CLASS_IMAGES * graph.shape(-1).channels
-        return scored, min(self.staged.training, max(affordable - scored, least))
+        most = max(2, EMBEDDED_VALUES // graph.shape(graph.embedding).channels)
+        return min(scored, most), min(self.staged.training, max(affordable - scored, least), most)
 
     def _tested_seconds(self, graph: Graph) -> float:
         return self.steps.predicting(graph) / self._speedup(graph)[1]
