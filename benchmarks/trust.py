@@ -30,7 +30,7 @@ import archfront
 from archfront.model.calibration import reliability, sharpened
 from archfront.model.export import checked_images
 from archfront.model.in_onnxruntime import Session
-from archfront.model.onnx_edits import compact
+from archfront.model.onnx_edits import prune
 from archfront.model.opening import in_onnxruntime
 from archfront.model.saved import SavedModel
 from archfront.runs.run import TEST_FILE, Run
@@ -80,7 +80,7 @@ def rewired(content: bytes, outputs: Callable[[Any], list[str]]) -> Session:
     names = outputs(graph)
     del graph.output[:]
     graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
-    compact(graph)
+    prune(graph)
     return Session(proto.SerializeToString())
 
 

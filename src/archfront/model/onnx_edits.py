@@ -13,7 +13,7 @@ def with_taps(content: bytes, kept: Sequence[int]) -> bytes:
     join = graph.node[-1]
     join.input[:] = [join.input[place] for place in kept]
     graph.output[0].type.tensor_type.ClearField("shape")
-    _prune(graph)
+    prune(graph)
     return model.SerializeToString()
 
 
@@ -32,7 +32,7 @@ def with_novelty_over(content: bytes, divisor: float) -> bytes:
 def compact(graph: onnx.GraphProto) -> None:
     """Short names and nothing needless. In a small 8-bit file the names would take as much room as the weights."""
     if any(attribute.HasField("g") for node in graph.node for attribute in node.attribute):
-        _prune(graph)
+        prune(graph)
         return  # an inner graph refers to outer names
     names = {"": "", **{value.name: value.name for value in (*graph.input, *graph.output)}}
     unused: Iterator[str] = (np.base_repr(number, 36) for number in count())
@@ -54,10 +54,10 @@ def compact(graph: onnx.GraphProto) -> None:
         node.output[:] = [names.setdefault(name, next(unused)) for name in node.output]
         node.ClearField("name")
     del graph.value_info[:]
-    _prune(graph)
+    prune(graph)
 
 
-def _prune(graph: onnx.GraphProto) -> None:
+def prune(graph: onnx.GraphProto) -> None:
     needed = {output.name for output in graph.output}
     for place in reversed(range(len(graph.node))):
         if needed.isdisjoint(filter(None, graph.node[place].output)):
