@@ -43,7 +43,8 @@ def heat_of(evidence: NDArray[np.float32]) -> NDArray[np.float32]:
     """From 0, where a place adds nothing to the class, to 1 where it adds most."""
     from scipy.ndimage import gaussian_filter  # slow to import
 
-    heat = gaussian_filter(evidence, SMOOTHING * max(evidence.shape)).clip(0)
+    # It fades towards the edges, where a network's padding leaves marks.
+    heat = gaussian_filter(evidence, SMOOTHING * max(evidence.shape), mode="constant").clip(0)
     return heat / max(heat.max(), 1e-12)
 
 

@@ -4,7 +4,6 @@ Only a backbone goes through that one, and is spliced in here.
 """
 
 from collections import Counter
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,9 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-from archfront.model.contrast import Axis
-from archfront.model.novelty import FLOORS, SIGNS, Novelty
+from archfront.model.novelty import Novelty
 from archfront.model.onnx_edits import compact
+from archfront.model.onnx_novelty import log_novelty
 from archfront.model.saved import SavedModel
 from archfront.networks import layers
 from archfront.networks.graph import Graph
@@ -43,9 +42,10 @@ def onnx_model(
     images = helper.make_tensor_value_info("images", TensorProto.UINT8, ["N", *graph.image])
     outputs = [helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, ["N", graph.shape(-1).channels])]
     if novelty:
-        writer.nodes.append(
-            helper.make_node("Exp", [writer.log_novelty(novelty, values[graph.embedding])], ["novelty"])
-        )
+        node, features = graph.nodes[graph.embedding], values[graph.embedding]
+        features = writer.unmirrored(features, node.shape) if node.views > 1 else features
+        logarithm = log_novelty(writer.op, novelty, features, graph.image)
+        writer.nodes.append(helper.make_node("Exp", [logarithm], ["novelty"]))
         outputs.append(helper.make_tensor_value_info("novelty", TensorProto.FLOAT, ["N"]))
     model = helper.make_model(
         helper.make_graph(writer.nodes, "archfront", [images], outputs, writer.constants),
@@ -119,7 +119,7 @@ class _Writer:
             case layers.Mirror():
                 return op("Concat", x, op("Gather", x, np.arange(given.width)[::-1], axis=3), axis=0)
             case layers.Unmirror():
-                return self._unmirrored(x, given)
+                return self.unmirrored(x, given)
             case layers.Vote():
                 return op("Log", op("Sum", *(op("Softmax", logits, axis=1) for logits in (x, *others))))
             case layers.Features("flatten"):
@@ -155,42 +155,7 @@ class _Writer:
                 return op("Transpose", op("Reshape", white, np.array([-1, *given], np.int64)), perm=TO_CHANNELS_FIRST)
         raise TypeError(f"no ONNX for {node.layer}")
 
-    def log_novelty(self, novelty: Novelty, features: str) -> str:
-        """As `Novelty` computes it."""
-        op, node, rows = self.op, self.graph.nodes[self.graph.embedding], np.array([1], np.int64)
-
-        def widened(array: NDArray[Any]) -> str:
-            self.constants.append(numpy_helper.from_array(array, f"constant_{len(self.constants)}"))
-            return op("Cast", self.constants[-1].name, to=TensorProto.FLOAT)
-
-        features = self._unmirrored(features, node.shape) if node.views > 1 else features
-        standard = op("Mul", op("Sub", features, widened(novelty.mean)), widened(novelty.scale))
-        axes, centres = op("Mul", widened(novelty.axes), novelty.step), widened(novelty.centres)
-        whitened = op("Mul", along := op("MatMul", standard, axes), novelty.whitening)
-        to_centres = op(
-            "Gemm", whitened, centres, op("ReduceSumSquare", centres, rows, keepdims=0), alpha=-2.0, transB=1
-        )
-        nearest = op("Add", op("ReduceSumSquare", whitened, rows), op("ReduceMin", to_centres, rows))
-        aside = op("ReduceSumSquare", op("Gemm", along, axes, standard, alpha=-1.0, transB=1), rows)
-        squares, counts = zip(*self._contrasts(), strict=True)
-        terms = op("Concat", nearest, aside, op("ReduceMax", "probabilities", rows), *squares, axis=1)
-        logarithms = op("Log", op("Add", op("Mul", terms, SIGNS / [1, 1, 1, *counts]), FLOORS))
-        return op("ReduceMax", op("Gemm", logarithms, novelty.powers, novelty.offsets), rows, keepdims=0)
-
-    def _contrasts(self) -> Iterator[tuple[str, int]]:
-        """Each as a sum of squares, with the number of its terms."""
-        op, (height, width, channels) = self.op, self.graph.image
-        rows, columns, middle = Axis.of(height), Axis.of(width), channels // 2
-        ranges = (0, 0, middle), (rows.end, columns.end, middle + 1), (1, 2, 3), (rows.step, columns.step, 1)
-        sample = op("Cast", op("Slice", "images", *np.array(ranges, np.int64)), to=TensorProto.FLOAT)
-        pixels = op("Reshape", sample, np.array([-1, *rows[1:], *columns[1:]], np.int64))
-        blocks = op("ReduceMean", pixels, np.array([2, 4], np.int64))
-        whole = op("ReduceMean", blocks, np.array([1, 3], np.int64))
-        count = rows.blocks * columns.blocks
-        for x, mean, terms in (pixels, blocks, count * rows.length * columns.length), (blocks, whole, count):
-            yield op("ReduceSumSquare", op("Flatten", op("Sub", x, mean)), np.array([1], np.int64)), terms
-
-    def _unmirrored(self, x: str, given: layers.Shape) -> str:
+    def unmirrored(self, x: str, given: layers.Shape) -> str:
         halves = self.op("Reshape", x, np.array([2, -1, given.channels], np.int64))
         return self.op("ReduceMean", halves, np.array([0], np.int64), keepdims=0)
 
@@ -229,6 +194,6 @@ class _Writer:
 
     def _constant(self, value: Any) -> str:
         array = np.asarray(value)
-        array = np.asarray(array, np.float32 if array.dtype.kind == "f" else None, order="C")
+        array = np.asarray(array, np.float32 if array.dtype == np.float64 else None, order="C")
         self.constants.append(numpy_helper.from_array(array, f"constant_{len(self.constants)}"))
         return self.constants[-1].name

@@ -90,13 +90,12 @@ class Ranking:
     @cached_property
     def worth_keeping(self) -> set[int]:
         """The trials whose weights stay. More training goes on from a refit's parent, which can still be validated."""
-        never_compared = (trial for trial in self.complete if trial.role == "unvalidated")
         lone = (trial for trial in self.complete if trial.stage != "explore" and not trial.is_short)
         by_flips = defaultdict(list)  # a veto may come later, and leave the front to the others
         for trial in filter(self._is_within_limits, (t for t in self.complete if t.role != "unvalidated")):
             by_flips[tuple(map(trial.config.get, FLIP_AXES))].append(trial)
         fronts = (trial for alike in by_flips.values() for trial in self._undominated(alike))
-        kept = [*self.front, *fronts, *self.ranked[:1], *self.distinct[:KEPT_BEST], *never_compared, *lone]
+        kept = [*self.front, *fronts, *self.ranked[:1], *self.distinct[:KEPT_BEST], *lone]
         return {
             number for trial in kept for number in (trial.number, *trial.parents[: trial.role in ("refit", "int8")])
         }

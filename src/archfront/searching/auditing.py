@@ -17,7 +17,7 @@ from archfront.searching.testing import SHOWN_PICTURES, thumbnail
 
 LIKELY, MAJORITY = 0.9, 0.5  # of the probability, for a wrong label: against it, and for the suggestion
 MIN_CLASS_IMAGES = 5  # with fewer, an image that is left out takes most of its class with it
-STRAY_DEVIATIONS, DISOWNED_DEVIATIONS = 4, 2  # from which a picture has no class; and where its label gets no support
+STRAY_DEVIATIONS = 2, 4, 10  # from which a picture has no class: if its label gets no support, is not predicted, or is
 CHUNK_IMAGES = 2048
 
 Floats = NDArray[np.float32]
@@ -32,7 +32,9 @@ def audited(run: Run, best: Trial, sharpness: float, workspace: Workspace) -> Au
     is_learned = np.bincount(targets[dataset.known], minlength=len(classes))[targets] >= MIN_CLASS_IMAGES
     is_disowned = is_learned & (support <= min(1 - LIKELY, 0.5 / len(classes)))
     is_wrong = is_learned & (support <= 1 - LIKELY) & (probabilities.max(1) >= MAJORITY)
-    is_stray = _has_fault(dataset) | (strangeness > np.where(is_disowned, DISOWNED_DEVIATIONS, STRAY_DEVIATIONS))
+    is_stray = _has_fault(dataset) | (
+        strangeness > np.select([is_disowned, guesses != targets, True], STRAY_DEVIATIONS)
+    )
     found = {
         row: (classes[guesses[row]], WRONG_LABEL if is_wrong[row] else DOUBTFUL)
         for row in rows[is_covered & (guesses != targets)].tolist()

@@ -15,7 +15,7 @@ MIN_POSITIONS = 16  # of a map that can show a place
 
 @torch.enable_grad()
 def class_activations(network: Network, pixels: Tensor, target: int) -> Tensor:
-    """For each pixel of one uint8 image, how much more its place adds to the class's logit than the average place."""
+    """For each pixel of one uint8 image, how much more its place speaks for the class than the average place."""
     graph, maps = network.eval().graph, []
     image = as_input(pixels[None].to(next(network.parameters()).device)).requires_grad_()
     with ExitStack() as hooks:
@@ -24,12 +24,14 @@ def class_activations(network: Network, pixels: Tensor, target: int) -> Tensor:
             hooks.enter_context(expansion.register_forward_hook(lambda _, __, output: maps.append(output)))
         logits, *own = network.values([len(graph.nodes) - 1, *_pooled_nodes(graph)], {0: image})
     maps += own
-    total = torch.zeros_like(image[0, 0])
+    # A place's own gradient finds a small spot, but credits a maximum to one place alone. The mean shows whole things.
+    both = image.new_zeros(2, *image.shape[2:])
     for values, gradient in zip(maps, torch.autograd.grad(logits[0, target] - logits.mean(), maps), strict=True):
-        views = (gradient * (values - values.mean((2, 3), keepdim=True))).sum(1).detach()
-        density = views[0].numel() * (views[0] + views[1:].flip(2).sum(0))
-        total += F.interpolate(density[None, None], total.shape, mode="bilinear")[0, 0]
-    return total
+        centred = (values - values.mean((2, 3), keepdim=True)).detach()
+        views = torch.stack([(each * centred).sum(1) for each in (gradient, gradient.mean((2, 3), keepdim=True))], 1)
+        density = centred[0, 0].numel() * (views[0] + views[1:].flip(3).sum(0))
+        both += F.interpolate(density[None], image.shape[2:], mode="bilinear")[0]
+    return (both / both.square().mean((1, 2), keepdim=True).sqrt().clamp(min=1e-12)).sum(0)
 
 
 def _pooled_nodes(graph: Graph) -> list[int]:
