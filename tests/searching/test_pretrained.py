@@ -49,7 +49,7 @@ def searched(request, photos, tmp_path_factory):
     space = {"backbones": folders, "objectives": "error,latency", "out": base / "run", "progress": False}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("archfront.searching.context.PRETRAINED_HANDICAP", 1e9)  # random weights lose to the baseline
-        run = archfront.search(photos, trials=12, device=request.param, **space)
+        run = archfront.search(photos, trials=12, budget="60s", device=request.param, **space)
     for folder in folders:
         shutil.rmtree(folder)
     return run
