@@ -96,9 +96,8 @@ def _exported(run: Run, trial: Trial, workspace: Workspace) -> tuple[SavedModel,
         content, latency = shipping.exported(model, workspace.pool, workspace.checked_images)
     except NoveltyDiffers as error:
         workspace.observer.remark(f"Trial {trial.number} gets no novelty: {error}")
-        content, latency = shipping.exported(
-            model := replace(model, novelty={}), workspace.pool, workspace.checked_images
-        )
+        model = replace(model, novelty={})
+        content, latency = shipping.exported(model, workspace.pool, workspace.checked_images)
     is_limited = any(limit.measure == "latency" for limit in run.spec.limits)
     if trial.kind != "combine" and (is_limited or model.int8 or not model.graph.backbones):
         latency = trial.values.get("latency", latency)

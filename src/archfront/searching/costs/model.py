@@ -89,9 +89,13 @@ class CostModel:
             seconds += own * self.test_images * self._tested_seconds(graph)
             seconds += MEMBER_SECONDS + 1e-7 * graph.parameters + EXPORT_SECONDS * len(passes.keys() - seen)
             seen.update(passes)
-            if not graph.frozen_before(graph.embedding):  # a probe's pass has left those features
-                seconds += sum(self.embedded_images(graph)) * self._tested_seconds(graph)
+            seconds += self.novelty_seconds(graph)
         return seconds
+
+    def novelty_seconds(self, graph: Graph) -> float:
+        """A probe's pass has left the features."""
+        is_probe = graph.frozen_before(graph.embedding)
+        return 0 if is_probe else sum(self.embedded_images(graph)) * self._tested_seconds(graph)
 
     def embedded_images(self, graph: Graph) -> tuple[int, int]:
         """For a novelty: how many scored images, and how many training images."""
