@@ -11,7 +11,7 @@ from archfront.data.pictures import Pixels, preview, resized
 from archfront.model.calibration import log_probabilities
 from archfront.networks.layers import Shape
 
-STRIDES = 12  # along each side; a window is two of them wide
+WINDOWS, BLURRED_SIDE = 11, 6  # along each side; and the pixels that are left of it in the blurred picture
 SMOOTHING = 0.02  # of the longer side
 # From no heat to the most: how bright the picture stays, and the colour that covers it with its opacity.
 LEVELS, BRIGHTNESS = (0, 0.2, 0.6, 1), (0.55, 0.7, 1, 1)
@@ -21,22 +21,23 @@ COLOURS = np.array([[120, 20, 130, 0], [120, 20, 130, 0.2], [240, 70, 20, 0.45],
 def by_occlusion(
     probabilities: Callable[[Pixels], NDArray[np.float32]], pixels: Pixels, target: int
 ) -> NDArray[np.float32]:
-    """What the class's logit loses where a window over that place is blurred."""
+    """What the class's logit loses where a window over that place is blurred. A hard edge would be evidence itself."""
     shape = Shape(*pixels.shape)
-    blurred = resized(resized(pixels[None], Shape(3, 3, shape.channels)), shape)[0]
-    edges = (np.unique(np.linspace(0, side, STRIDES + 1).round().astype(int)) for side in shape[:2])
-    spans = ([*map(slice, own[:-2], own[2:])] or [slice(None)] for own in edges)
-    windows = [*product(*spans)]
-    images = np.repeat(pixels[None], 1 + len(windows), 0)
-    for image, window in zip(images[1:], windows, strict=True):
-        image[window] = blurred[window]
-    logs = log_probabilities(probabilities(images))
-    whole, *occluded = logs[:, target] - logs.mean(1)
-    lost, covers = np.zeros((2, *shape[:2]), np.float32)
-    for logit, window in zip(occluded, windows, strict=True):
-        lost[window] += whole - logit
-        covers[window] += 1
-    return lost / covers - np.median(lost / covers)
+    change = resized(resized(pixels[None], Shape(BLURRED_SIDE, BLURRED_SIDE, shape.channels)), shape)[
+        0
+    ] - pixels.astype(np.float32)
+    windows = [np.outer(*spans) for spans in product(*map(_spans, shape[:2]))]
+    images = [pixels, *((pixels + window[..., None] * change).round().astype(np.uint8) for window in windows)]
+    logs = log_probabilities(probabilities(np.stack(images)))
+    logits = logs[:, target] - logs.mean(1)
+    lost = np.tensordot(logits[0] - logits[1:], windows, 1) / np.sum(windows, 0)
+    return lost - np.median(lost)
+
+
+def _spans(side: int) -> NDArray[np.float32]:
+    """Along one side: each is 1 for the length of a step, and fades over one more step at either end."""
+    distances = np.abs((np.arange(side) + 0.5) * WINDOWS / side - np.arange(0.5, WINDOWS)[:, None])
+    return (1.5 - distances).clip(0, 1).astype(np.float32)
 
 
 def heat_of(evidence: NDArray[np.float32]) -> NDArray[np.float32]:

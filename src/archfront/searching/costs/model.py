@@ -93,9 +93,9 @@ class CostModel:
         return seconds
 
     def novelty_seconds(self, graph: Graph) -> float:
-        """A probe's pass has left the features."""
-        is_probe = graph.frozen_before(graph.embedding)
-        return 0 if is_probe else sum(self.embedded_images(graph)) * self._tested_seconds(graph)
+        if graph.frozen_before(graph.embedding):  # a probe's pass has left the features, which are many
+            return LOADING_SECONDS * graph.parameters
+        return sum(self.embedded_images(graph)) * self._tested_seconds(graph)
 
     def embedded_images(self, graph: Graph) -> tuple[int, int]:
         """For a novelty: how many scored images, and how many training images."""
