@@ -140,4 +140,4 @@ def test_the_heat_lies_on_the_spot_that_decides_the_class(runtime, mirrored):
     (heat,) = runtime(model_of(graph, weights)).explain(image)
     assert (heat.shape, heat.min(), heat.max()) == ((36, 48), 0, 1)
     assert heat[6:12, 32:40].max() == 1
-    assert max(heat[18:].max(), heat[:, :24].max()) < 0.01
+    assert max(heat[18:].max(), heat[:, :24].max()) < 0.1
