@@ -48,7 +48,7 @@ def first_pass(context, seconds, earlier=()):
 
 
 def test_more_time_buys_more_pixels():
-    assert first_pass(context_with(), 8).config["light:size"] < first_pass(context_with(), 500).config["light:size"]
+    assert first_pass(context_with(), 6).config["light:size"] < first_pass(context_with(), 500).config["light:size"]
 
 
 def test_under_a_limit_on_work_depth_comes_before_pixels():

@@ -89,13 +89,9 @@ class CostModel:
             seconds += own * self.test_images * self._tested_seconds(graph)
             seconds += MEMBER_SECONDS + 1e-7 * graph.parameters + EXPORT_SECONDS * len(passes.keys() - seen)
             seen.update(passes)
-            seconds += self.novelty_seconds(graph)
+            if not graph.frozen_before(graph.embedding):  # a probe's pass has left those features
+                seconds += sum(self.embedded_images(graph)) * self._tested_seconds(graph)
         return seconds
-
-    def novelty_seconds(self, graph: Graph) -> float:
-        if graph.frozen_before(graph.embedding):  # a probe's pass has left the features, which are many
-            return LOADING_SECONDS * graph.parameters
-        return sum(self.embedded_images(graph)) * self._tested_seconds(graph)
 
     def embedded_images(self, graph: Graph) -> tuple[int, int]:
         """For a novelty: how many scored images, and how many training images."""

@@ -81,9 +81,7 @@ class Scheduler(ABC):
         leaders = ranking.leaders if self.context.backbones else []
         own = [design.graph] if design else []
         graphs = (self.design(trial).graph for trial in (*members, *leaders))
-        # A file in 8 bits has its novelty already.
-        paid = sum(costs.novelty_seconds(self.design(trial).graph) for trial in members if trial.role == "int8")
-        return costs.delivery_seconds(*own, *graphs) - costs.delivery_seconds(*own) - paid
+        return costs.delivery_seconds(*own, *graphs) - costs.delivery_seconds(*own)
 
 
 def new_trial(proposal: Proposal, kind: str, stage: Stage, trials: Sequence[Trial]) -> Trial:
