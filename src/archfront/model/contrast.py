@@ -46,7 +46,12 @@ def fault_scores(images: Pixels) -> NDArray[np.float32]:
     return np.log(contrasts(images) + FLOOR) @ FAULTS
 
 
+def strays(scores: NDArray[np.float32], targets: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """For one column of `fault_scores`: the images that have that fault."""
+    return deviations(scores, targets) > STRAY_DEVIATIONS
+
+
 def fault_limits(images: Pixels, targets: NDArray[np.intp]) -> list[float]:
     """A few blank frames among the training images must not make blank frames usual."""
-    usual = (scores[deviations(scores, targets) <= STRAY_DEVIATIONS] for scores in fault_scores(images).T)
+    usual = (scores[~strays(scores, targets)] for scores in fault_scores(images).T)
     return [float(np.quantile(scores, USUAL_SHARE, method="higher")) + MARGIN for scores in usual]

@@ -23,9 +23,8 @@ def by_occlusion(
 ) -> NDArray[np.float32]:
     """What the class's logit loses where a window over that place is blurred. A hard edge would be evidence itself."""
     shape = Shape(*pixels.shape)
-    change = resized(resized(pixels[None], Shape(BLURRED_SIDE, BLURRED_SIDE, shape.channels)), shape)[
-        0
-    ] - pixels.astype(np.float32)
+    coarse = resized(pixels[None], Shape(BLURRED_SIDE, BLURRED_SIDE, shape.channels))
+    change = resized(coarse, shape)[0] - pixels.astype(np.float32)
     windows = [np.outer(*spans) for spans in product(*map(_spans, shape[:2]))]
     images = [pixels, *((pixels + window[..., None] * change).round().astype(np.uint8) for window in windows)]
     logs = log_probabilities(probabilities(np.stack(images)))

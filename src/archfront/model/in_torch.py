@@ -28,7 +28,8 @@ class TorchModel(Model):
             raise InputError(
                 "the model is damaged (the weights do not fit the graph): restore it from a copy"
             ) from None
-        self.module.to(device).sharpness = saved.sharpness
+        self.module.to(device)
+        self.module.sharpness = saved.sharpness
         self._novelty = Novelty(**saved.novelty) if saved.novelty else None
 
     @property
@@ -36,6 +37,7 @@ class TorchModel(Model):
         return self._novelty is not None
 
     def outputs(self, pixels: Pixels) -> Outputs:
+        self.module.eval()  # the caller may have trained it since
         parts = []
         for batch in np.split(pixels, range(size := self.module.batch_images, len(pixels), size)):
             probabilities, embeddings = self.module.predicted(torch.tensor(batch))

@@ -78,7 +78,7 @@ def _has_fault(dataset: Dataset) -> NDArray[np.bool_]:
     rows, found = np.concatenate([*dataset.splits.values()]), np.zeros(len(dataset.entries), bool)
     chunks = np.split(dataset.images, range(CHUNK_IMAGES, len(dataset.images), CHUNK_IMAGES))
     for scores in np.concatenate([*map(contrast.fault_scores, chunks)])[rows].T:
-        found[rows] |= deviations(scores, dataset.targets[rows]) > contrast.STRAY_DEVIATIONS
+        found[rows] |= contrast.strays(scores, dataset.targets[rows])
     return found
 
 

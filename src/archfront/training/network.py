@@ -72,12 +72,13 @@ class Network(nn.Module):
 
     def probabilities(self, images: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
         """For uint8 images, N x H x W x C. Leaves the network in evaluation mode."""
+        self.eval()
         return torch.cat([self.predicted(batch, dtype)[0] for batch in images.split(self.batch_images)])
 
     @torch.no_grad()
     def predicted(self, batch: Tensor, dtype: torch.dtype = torch.float32) -> tuple[Tensor, Tensor]:
-        """The same for one batch, with its embeddings."""
-        device, wanted = next(self.eval().parameters()).device, [len(self.nodes) - 1, self.graph.embedding]
+        """The same for one batch, with its embeddings. The network must be in evaluation mode."""
+        device, wanted = next(self.parameters()).device, [len(self.nodes) - 1, self.graph.embedding]
         with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
             logits, features = self.values(wanted, {0: as_input(batch.to(device))})
         return (self.sharpness * logits.float()).softmax(1), over_views(features, len(batch))
