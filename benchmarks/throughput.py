@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from watched import watched
 
-from archfront.model.design import Design, Task
+from archfront.model.design import Design, Designer
 from archfront.networks import layers
 from archfront.networks.graph import Graph, Node
 from archfront.searching.candidates.baseline import baseline_config
@@ -58,8 +58,8 @@ def plain_layer(node: Node, channels: int) -> nn.Module:
 
 def design_of(side: int, width: int, batch_size: int) -> Design:
     config = baseline_config(side, 50_000) | {"width": width, "batch_size": batch_size}
-    task = Task("auto", load_preset("auto")[0].fixed, layers.Shape(side, side, 3), CLASSES, 50_000)
-    return task.design(config | {"shift": 1 / 16, "horizontal_flip": True, "focus": True})
+    designer = Designer("auto", load_preset("auto")[0].fixed, layers.Shape(side, side, 3), CLASSES, 50_000)
+    return designer.design(config | {"shift": 1 / 16, "horizontal_flip": True, "focus": True})
 
 
 def plain_step_seconds(design: Design, samples: Samples, seconds: float) -> float:

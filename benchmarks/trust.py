@@ -27,13 +27,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import archfront
-from archfront.model.calibration import reliability, sharpened
+from archfront.model.calibration import reliability
 from archfront.model.export import checked_images
 from archfront.model.in_onnxruntime import Session
 from archfront.model.onnx_edits import prune
 from archfront.model.opening import in_onnxruntime
 from archfront.model.saved import SavedModel
 from archfront.runs.run import TEST_FILE, Run
+from archfront.task import ONE_LABEL
 
 SETS = "coffee", "grocery", "scenes", "aerial", "cifar10"
 SWAPPED, LISTED = 0.03, 0.045
@@ -119,7 +120,7 @@ def clean(name: str, args: argparse.Namespace) -> Iterator[Figures]:
         hits = np.array(run.manifest.classes)[probabilities.argmax(1)] == labels
         held_out = run.validation_outputs(run.trials[number])
         sharpness = SavedModel.load(run.trial_folder(number)).sharpness
-        limit = np.quantile(-sharpened(held_out, sharpness).max(1), 0.95)
+        limit = np.quantile(-ONE_LABEL.sharpened(held_out, sharpness).max(1), 0.95)
         found = {other: scores(pictures) for other, pictures in others.items()}
         yield {
             "member": member,

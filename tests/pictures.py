@@ -41,3 +41,12 @@ def write_folders(root, images, labels):
     return write_files(
         root, {f"{label}/{n}.png": image for n, (image, label) in enumerate(zip(images, labels, strict=True))}
     )
+
+
+def marked(count, shape, labels=("across", "down", "red"), seed=0):
+    """Textures with any of three marks, or none. With the indicators of the first of those."""
+    rows, columns, colours = np.indices(shape)
+    marks = np.stack([rows // 2 % 2 * (rows < shape[0] / 2), columns // 2 % 2 * (rows >= shape[0] / 2), colours == 0])
+    has = np.random.default_rng(seed).random((count, len(labels))) < 0.4
+    images = textures(count, shape, seed) * 0.3 + 85 * np.tensordot(has * 1.0, marks[: len(labels)], 1)
+    return images.astype(np.uint8), has

@@ -6,7 +6,7 @@ import numpy as np
 import psutil
 import pytest
 
-from archfront.model.design import Task
+from archfront.model.design import Designer
 from archfront.networks.layers import Shape
 from archfront.workers.jobs import Died, JobFailed, Probe, Staged, Time, Train, Watch
 from archfront.workers.machine import Machine, Worker
@@ -15,7 +15,7 @@ from archfront.workers.memory import available_memory
 
 def timing(side, batch_size):
     config = {"repeats": 1, "width": 32, "batch_size": batch_size}
-    return Time(Task("resnet", {}, Shape(side, side, 3), 10, batch_size).design(config))
+    return Time(Designer("resnet", {}, Shape(side, side, 3), 10, batch_size).design(config))
 
 
 @pytest.mark.alone
@@ -35,7 +35,7 @@ def test_a_job_that_outgrows_its_memory_or_hangs_costs_only_itself(tmp_path):
 def test_a_pause_counts_neither_in_a_training_s_time_nor_as_a_hang(tmp_path):
     np.save(tmp_path / "images.npy", np.zeros((20, 8, 8, 3), np.uint8))
     np.save(tmp_path / "targets.npy", np.arange(20) % 2)
-    design = Task("resnet", {}, Shape(8, 8, 3), 2, 10).design({"repeats": 1, "width": 4, "seconds": 1})
+    design = Designer("resnet", {}, Shape(8, 8, 3), 2, 10).design({"repeats": 1, "width": 4, "seconds": 1})
     with closing(Machine(tmp_path, "cpu", 1, cores=1)) as machine:
         machine.settle()
         begun = threading.Event()

@@ -1,7 +1,7 @@
 """Writing files so that a crash leaves them whole."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -42,3 +42,8 @@ def link_whole(source: Path, path: Path) -> None:
             os.link(source, path)
         except OSError:
             write_whole(path, source.read_bytes())
+
+
+def link_all(sources: Iterable[Path], folder: Path) -> None:
+    for source in sources:
+        link_whole(source, folder / source.name)

@@ -1,7 +1,8 @@
-"""Progress on standard error: a live display on a terminal, and plain lines anywhere else."""
+"""Progress on standard error: a live display on a terminal or in a notebook, and plain lines anywhere else."""
 
 import math
 import shlex
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -21,6 +22,8 @@ from archfront.runs.trial import Trial
 from archfront.training.outcome import CurvePoint
 
 SHOWN_FRONT = 12
+REFRESHES = 2  # a second
+NOTEBOOK_COLUMNS = 120
 
 
 class Observer:
@@ -122,14 +125,7 @@ def displayed(show: bool = True, cluster: Any = None) -> Iterator[Observer]:
     console = Console(stderr=True)
     display = Display(console)
     try:
-        with Live(
-            display,
-            console=console,
-            transient=True,
-            auto_refresh=display._live,
-            refresh_per_second=2,
-            redirect_stdout=False,
-        ):
+        with _in_notebook(display) if console.is_jupyter else _on_terminal(display, console):
             yield display
     except KeyboardInterrupt:
         display.remark("\n".join(["Stopped.", *_front_lines(display.run), *_way_on(display.run, cluster)]))
@@ -138,6 +134,37 @@ def displayed(show: bool = True, cluster: Any = None) -> Iterator[Observer]:
         for line in _way_on(display.run, cluster):
             error.add_note(line)
         raise
+
+
+def _on_terminal(display: Display, console: Console) -> Live:
+    live = console.is_terminal
+    return Live(
+        display, console=console, transient=True, auto_refresh=live, refresh_per_second=REFRESHES, redirect_stdout=False
+    )
+
+
+@contextmanager
+def _in_notebook(display: Display) -> Iterator[None]:
+    """One output that is updated in place. rich's own way would need ipywidgets."""
+    from IPython import display as notebook
+
+    def bundle() -> dict[str, str]:
+        with (plain := Console(force_jupyter=False, color_system=None, width=NOTEBOOK_COLUMNS)).capture() as captured:
+            plain.print(display)
+        return {"text/plain": captured.get()}
+
+    def refresh() -> None:
+        while not ended.wait(1 / REFRESHES):
+            output.update(bundle(), raw=True)
+
+    output, ended = notebook.display(bundle(), raw=True, display_id=True), threading.Event()
+    (thread := threading.Thread(target=refresh, daemon=True)).start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
+        output.update({"text/plain": ""}, raw=True)
 
 
 def _front_lines(run: Run | None) -> list[str]:

@@ -16,8 +16,8 @@ from commands import as_json, command, refusal
 from pictures import stripes, write_files
 
 import archfront
-from archfront.cli.sorting import Sorter
 from archfront.data.dataset import read_dataset
+from archfront.model.sorting import Sorter
 from archfront.networks.layers import Shape
 from archfront.runs.measures import Limit
 from archfront.runs.members import best_within

@@ -85,7 +85,7 @@ def test_an_npz_never_unpickles(read, tmp_path):
         ({"x_train": IMAGES, "y_train": LABELS, "x_test": IMAGES}, "both x_test and y_test"),
         ({"x_train": IMAGES, "y_train": LABELS[1:]}, "30 images but 29 labels"),
         ({"x_train": IMAGES.reshape(30, -1), "y_train": LABELS}, r"shape \(240,\)"),
-        ({"x_train": IMAGES, "y_train": np.ones((30, 3))}, "one class per image"),
+        ({"x_train": IMAGES, "y_train": np.full((30, 3), 0.3)}, "not a list of classes, or of zeros and ones"),
     ],
 )
 def test_a_faulty_npz_is_refused_with_the_cause(read, tmp_path, arrays, cause):

@@ -131,7 +131,7 @@ def test_a_text_table_wins_over_the_workbook_that_it_was_saved_from(tmp_path):
         ("a.jsonl", json_lines(RECORDS).replace("rook", 'ro"ok'), "line 2, column .* not valid JSON"),
         ("a.json", "[" * 100_000, "nested over the limit"),
         ("a.json", "[" + '{"a":' * 200 + "1" + "}" * 200 + "]", "nested over the limit"),
-        ("a.json", tasks(lambda bird: [annotation(bird, "swan")]), "row 1: .* several labels"),
+        ("a.json", tasks(lambda bird: [annotation(bird, "a|b")]), "holds a [|]"),
         ("a.json", tasks(lambda bird: [{"result": [{"value": {"x": 5}}]}]), "no column of labels"),
         ("a.xlsx", b"not a workbook", "cannot read the workbook"),
         ("a.xlsx", workbook(lambda book: book["A"].cell(2**20, 2**14, "far"), A=PAIRS), "limit"),

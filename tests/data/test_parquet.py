@@ -72,11 +72,16 @@ def test_the_label_column(listed, class_labels, columns, chosen, labels):
 
 
 @pytest.mark.parametrize(
-    ("class_labels", "cells"), [(["label"], [[0, 1]] * 3), ([], [[0, 1], [2], [1]]), ([], [["a", "b"], ["a"], []])]
+    ("class_labels", "cells", "labels"),
+    [
+        (["label"], [[0, 1], [2], []], ["car|plane", "bird", ""]),
+        ([], [[0, 1], [2], [1]], ["0|1", "2", "1"]),
+        ([], [[0, 1, 1], [0, 0, 0], [1, 0, 0]], ["1|2", "", "0"]),
+        ([], [["b, c", "a"], ["b, c"], None], ["a|b, c", "b, c", ""]),
+    ],
 )
-def test_several_labels_for_one_image_are_refused(listed, class_labels, cells):
-    with pytest.raises(InputError, match=r"train\.parquet, row 0: the column 'label' holds several labels"):
-        listed(parquet(range(3), class_labels, label=cells))
+def test_lists_give_an_image_several_labels(listed, class_labels, cells, labels):
+    assert [entry.label for entry in listed(parquet(range(3), class_labels, label=cells)).entries] == labels
 
 
 def test_files_without_labels_are_refused(listed):

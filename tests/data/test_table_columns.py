@@ -191,32 +191,50 @@ def test_one_hot_columns_beside_another_need_a_choice(table, name, cells):
     assert labels(table(columns, label_column="wren,rook,coot")) == BIRDS
 
 
-@pytest.mark.parametrize("extra", [[1] + [0] * 23, [1] * 24])
-def test_a_row_with_several_ones_is_refused(table, extra):
+@pytest.mark.parametrize("count", [1, 24])
+def test_several_ones_in_a_row_are_several_labels(table, count):
+    columns = one_hot() | {"swan": [1] * count + [0] * (24 - count)}
+    assert [label.split("|") for label in labels(table(columns))] == [
+        sorted([bird, *["swan"] * (row < count)]) for row, bird in enumerate(BIRDS)
+    ]
     with pytest.raises(InputError, match="row 2 has several labels, 'wren' and 'swan'"):
-        table(one_hot() | {"swan": extra})
+        table(columns, single_label=True)
 
 
 @pytest.mark.parametrize(
     "cell",
-    ["wren rook", "wren|swan", "wren; rook", "wren,rook", "['wren', 'swan']", '{"choices": ["wren", "rook"]}'],
+    ["wren|rook", "wren; rook", "wren,rook", "['wren', 'rook']", '{"choices": ["wren", "rook"]}', "rook | wren|"],
 )
-def test_a_cell_with_several_labels_is_refused(table, cell):
-    with pytest.raises(InputError, match=r"row 25: .* holds several labels \(1 of 24"):
-        table({"label": [*BIRDS[:-1], cell]})
+def test_a_cell_may_hold_several_labels_and_then_an_empty_one_is_an_answer(table, cell):
+    listing = table({"label": ["", *BIRDS[1:-1], cell]})
+    assert labels(listing) == ["", *BIRDS[1:-1], "rook|wren"]
+    assert "of 24, 1 have two or more, and 1 have none" in listing.notes[-1]
+    assert labels(table({"label": ["", *BIRDS[1:-1], cell]}, single_label=True)) == [*BIRDS[1:-1], cell]
 
 
-@pytest.mark.parametrize("separator", "|; ")
-def test_two_labels_in_every_row_are_refused(text, separator):
-    rows = [(file, BIRDS[n] + separator + BIRDS[n - 1]) for n, file in enumerate(FILES)]
-    with pytest.raises(InputError, match="several labels"):
-        text(as_csv(rows))
+@pytest.mark.parametrize(("separator", "hints"), [("|", {}), (";", {}), (" ", {"label_separator": " "})])
+def test_two_labels_in_every_row(text, separator, hints):
+    pairs = [(BIRDS[n], BIRDS[n - 1]) for n in range(COUNT)]
+    listing = text(as_csv(zip(FILES, map(separator.join, pairs), strict=True)), **hints)
+    assert labels(listing) == ["|".join(sorted(pair)) for pair in pairs]
 
 
-def test_tags_that_never_stand_alone_are_several_labels(table):
-    sets = [" ".join(tags) for size in (2, 3, 4) for tags in combinations(["sun", "sea", "fog", "ice"], size)]
-    with pytest.raises(InputError, match="several labels"):
-        table({"tags": repeated(*sets)})
+def test_spaces_that_may_part_labels_are_asked_about(table):
+    tags = [" ".join(tags) for size in (2, 3, 4) for tags in combinations(["sun", "sea", "fog", "ice"], size)]
+    for cells in repeated(*tags), [*BIRDS[:-1], "wren rook"]:
+        with pytest.raises(InputError, match=r"one label or several\. Add --label-separator ' '.*--single-label"):
+            table({"tags": cells})
+
+
+def test_without_a_header_the_first_picture_may_have_no_label(text):
+    cells = ["", "coot|wren", *BIRDS[2:]]
+    assert labels(text(as_csv(zip(FILES, cells, strict=True)))) == cells
+
+
+def test_overlapping_indicators_beside_another_column_are_offered_together(table):
+    columns = {"miner": repeated(1, 1, 0, 0), "rust": repeated(1, 0, 0), "severity": repeated(1, 2, 3)}
+    with pytest.raises(InputError, match="--label-column 'miner,rust' or --label-column 'severity'"):
+        table(columns)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 from archfront.data.pictures import PictureFormat
-from archfront.model.calibration import fitted_sharpness, reliability, sharpened
+from archfront.model.calibration import fitted_sharpness, reliability
 from archfront.model.contrast import fault_limits, fault_scores
 from archfront.model.export import checked_onnx
 from archfront.model.in_onnxruntime import OnnxModel
@@ -21,6 +21,7 @@ from archfront.model.onnx_graph import onnx_file
 from archfront.model.saved import SavedModel
 from archfront.networks.graph import Graph
 from archfront.networks.layers import Activation, Conv, Dense, Features, Shape
+from archfront.task import ONE_LABEL
 from archfront.training.network import Network
 
 
@@ -34,15 +35,15 @@ def drawn(count, classes=5, seed=0):
 @given(st.floats(0.3, 4))
 def test_the_sharpness_undoes_a_temperature_and_changes_no_label(temperature):
     probabilities, targets = drawn(4000)
-    skewed = sharpened(probabilities, 1 / temperature)
+    skewed = ONE_LABEL.sharpened(probabilities, 1 / temperature)
     assert (sharpness := fitted_sharpness(skewed, targets)) == pytest.approx(temperature, rel=0.06)
-    assert np.array_equal(sharpened(skewed, sharpness).argmax(1), probabilities.argmax(1))
+    assert np.array_equal(ONE_LABEL.sharpened(skewed, sharpness).argmax(1), probabilities.argmax(1))
 
 
 @pytest.mark.parametrize(("count", "confidence"), [(8, 0.9), (998, 0.999)])
 def test_without_a_mistake_the_confidence_grows_with_the_evidence(count, confidence):
     probabilities = np.tile(np.float32([0.8, 0.2]), (count, 1))
-    sure = sharpened(probabilities, fitted_sharpness(probabilities, np.zeros(count, int)))[0, 0]
+    sure = ONE_LABEL.sharpened(probabilities, fitted_sharpness(probabilities, np.zeros(count, int)))[0, 0]
     assert 1 - sure == pytest.approx(1 - confidence, rel=0.02)
 
 
@@ -64,7 +65,7 @@ def ramps(count, shape, seed=0):
 def test_about_one_new_image_in_twenty_is_unknown_and_so_is_one_between_the_classes(seed):
     rng, pixels = np.random.default_rng(seed), ramps(1, Shape(8, 8, 1))
     centres, targets = 6 * rng.normal(size=(3, 40)), np.arange(3000) % 3
-    features, sure = np.float32(centres[targets] + rng.normal(size=(3000, 40))), np.full((1000, 1), 0.99, np.float32)
+    features, sure = np.float32(centres[targets] + rng.normal(size=(3000, 40))), np.full(1000, 0.99, np.float32)
     novelty = fitted_novelty(8, Embedded(features[:1000], targets[:1000], features[1000:2000]), sure, [9] * 3)
     assert 0.005 < np.mean(novelty(pixels.repeat(1000, 0), features[2000:], sure) > 1) < 0.085
     assert novelty(pixels, features[:1] + np.float32(centres[1] - centres[0]) / 2, sure[:1]) > 1
@@ -72,7 +73,7 @@ def test_about_one_new_image_in_twenty_is_unknown_and_so_is_one_between_the_clas
 
 @given(st.sampled_from([0, 1, 100, 1e6]), st.sampled_from([0, 1e-4, 1, 1e5]), st.sampled_from([2, 30, 2000]))
 def test_collapsed_or_huge_features_give_a_novelty_that_rounding_does_not_move(level, spread, width):
-    rng, targets, sure = np.random.default_rng(0), np.arange(60) % 2, np.full((20, 1), 0.5, np.float32)
+    rng, targets, sure = np.random.default_rng(0), np.arange(60) % 2, np.full(20, 0.5, np.float32)
     features = np.float32(level + spread * rng.normal(size=(2, width))[targets])
     novelty = fitted_novelty(min(8, width // 2), Embedded(features[:40], targets[:40], features[40:]), sure, [9] * 3)
     pixels, nudged = ramps(20, Shape(8, 8, 1)), np.nextafter(features[40:], np.float32(np.inf))
@@ -96,7 +97,12 @@ def with_novelty(model, images):
     probabilities, features = (each.numpy() for each in TorchModel(model).module.predicted(torch.from_numpy(images)))
     embedded = Embedded(features[:40], np.arange(40) % 3, features[40:])
     limits = fault_limits(images, np.arange(len(images)) % 3)
-    return replace(model, novelty=fitted_novelty(axes_for(model.graph), embedded, probabilities[40:], limits)._asdict())
+    return replace(
+        model,
+        novelty=fitted_novelty(
+            axes_for(model.graph), embedded, model.graph.task.confidences(probabilities[40:]), limits
+        )._asdict(),
+    )
 
 
 @given(st.integers(2, 70), st.integers(1, 70), st.sampled_from([1, 3, 4]), st.booleans())

@@ -36,7 +36,7 @@ def test_a_malformed_limit_is_refused(text):
 
 
 def test_the_measures_of_a_trial():
-    values = validation_measures(np.array([[0.9, 0, 0.1]] * 4), np.array([0, 0, 0, 2]))
+    values = validation_measures(np.array([[0.9, 0, 0.1]] * 4), np.zeros(4, int), np.array([0, 0, 0, 2]))
     assert (values["error"], values["balanced_error"], values["loss"]) == pytest.approx((0.25, 0.5, -np.log(0.75)))
 
 

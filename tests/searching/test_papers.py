@@ -11,7 +11,6 @@ from pictures import stripes, textures
 
 import archfront
 from archfront.data.request import DEFAULT_ROOM, Request
-from archfront.model.calibration import sharpened
 from archfront.model.ensemble import combined
 from archfront.model.in_torch import TorchModel
 from archfront.networks.files import read_network
@@ -147,7 +146,7 @@ def test_an_ensemble_is_a_run_and_a_model_like_any_other(run, photos, tmp_path):
     assert (len(parents), parents[0]) == (4, run.model["trial"])
     assert shown["model"]["test_accuracy"] > 0.8
     *own, together = (
-        sharpened(model.predict_proba(images), 1 / model.saved.sharpness)
+        model.task.sharpened(model.predict_proba(images), 1 / model.saved.sharpness)
         for model in map(archfront.load, [*map(run.trial_folder, parents), tmp_path / "four"])
     )
     np.testing.assert_allclose(together, np.mean(own, axis=0), atol=0.03)

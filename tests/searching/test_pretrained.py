@@ -8,35 +8,16 @@ import subprocess
 import numpy as np
 import onnxruntime
 import pytest
-import safetensors.torch
-import timm
-import torch
+from backbones import agrees_with_its_export, backbone
 from commands import COMMAND, as_json, command, refusal
 from pictures import stripes, write_files, write_folders
 
 import archfront
 from archfront.data.listing import Hints
 from archfront.model.evaluation import evaluate
-from archfront.report.charts import details
-from archfront.report.records import of_run
+from archfront.reporting.charts import details
+from archfront.reporting.records import of_run
 from archfront.runs.run import Run
-
-
-def backbone(folder, architecture):
-    """As timm saves one, with random weights."""
-    torch.manual_seed(0)
-    folder.mkdir()
-    safetensors.torch.save_file(timm.create_model(architecture).state_dict(), folder / "model.safetensors")
-    about = {"mean": [0.5] * 3, "std": [0.25] * 3, "license": "mit"}
-    (folder / "config.json").write_text(json.dumps({"architecture": architecture, "pretrained_cfg": about}))
-    return folder
-
-
-def agrees_with_its_export(run, images):
-    model = archfront.load(run)
-    pixels = np.stack([model.pixels(image) for image in images])
-    exported = onnxruntime.InferenceSession(run.path / "model.onnx").run(None, {"images": pixels})[0]
-    return np.allclose(exported, model.predict_proba(images), atol=1e-4)
 
 
 @pytest.fixture(

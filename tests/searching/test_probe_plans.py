@@ -75,7 +75,7 @@ def probes_played(seconds, losses):
     probe, trials, done = Probe(context), explored(context, 0.1, 0.3)[1], []
     while proposal := probe.final([*trials, *done], Stretch(done, seconds - sum(t.finished - 1 for t in done), 99)):
         ((name, (size, _, _)),), images = probed(proposal.config).items(), proposal.config["images"]
-        took = context.costs.pass_seconds(context.task.graph(proposal.config), images, alone=True)
+        took = context.costs.pass_seconds(context.designer.graph(proposal.config), images, alone=True)
         trial = Trial(2 + len(done), "running", proposal.config, kind="probe", role=proposal.role, stage="final")
         trial = completed(trial, 0.1, took, started=1, finished=1 + took)
         done.append(replace(trial, values=trial.values | {"images": images, "cross_validated_loss": losses[name]}))

@@ -110,7 +110,7 @@ def test_a_very_long_training_enlarges_small_pictures_at_a_lower_rate_and_withou
     context = context_of(fixed={"focus": True}, memory=(2**36, 2**36))
     context = replace(context, spec=replace(context.spec, preset=AUTO))  # so the data chose `focus`, and not the user
     short, long = (
-        context.task.whole(Sizer(context, seconds, True).scaled(context.baseline, 1)) for seconds in (250, 1e6)
+        context.designer.whole(Sizer(context, seconds, True).scaled(context.baseline, 1)) for seconds in (250, 1e6)
     )
     assert (short["enlarge"], short["lr"], short["focus"]) == (1, 0.12, True)
     assert (long["enlarge"], long["lr"], long["focus"]) == (1.5, 0.05, False)

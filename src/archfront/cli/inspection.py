@@ -3,19 +3,16 @@
 import json
 import sys
 import tomllib
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from archfront.api import inspection as api
 from archfront.cli import options as o
 from archfront.cli import text
 from archfront.cli.spreadsheets import print_row
 from archfront.errors import InputError
 from archfront.runs.tables import table
-
-if TYPE_CHECKING:
-    from archfront.data.request import Request
 
 
 def show(
@@ -24,16 +21,15 @@ def show(
     as_csv: Annotated[bool, Option("--csv", help="Print the trials as a table, which `report` reads.")] = False,
 ) -> None:
     """A run's trials, front and model."""
-    from archfront.report.export import trial_rows
-    from archfront.runs.run import Run
+    from archfront.reporting.export import trial_rows
 
     _check_one_form(as_json, as_csv)
-    run = Run(path)
+    run = api.show(path)
     trials = run.trials
     if as_json:
         front = [trial.number for trial in run.ranking(trials).front]
         shown = {"trials": list(map(vars, trials)), "front": front, "model": run.model, "settings": run.settings}
-        print(json.dumps(shown | {"members": run.members}))
+        print(json.dumps(shown | {"members": run.members, "comparison": run.comparison and run.comparison.to_json()}))
     elif as_csv:
         for row in trial_rows(trials):
             print_row(row)
@@ -44,9 +40,8 @@ def show(
 def audit(path: o.RunPath, as_json: o.Json = False) -> None:
     """Likely wrong labels, conflicting copies and pictures of no class, as CSV. No file is changed."""
     from archfront.runs.audit import Suspect
-    from archfront.runs.run import Run
 
-    found = Run(path).audit
+    found = api.audit(path)
     if as_json:
         suspects = [suspect._asdict() for suspect in found.suspects]
         print(json.dumps({"images": found.images, "covered": found.covered, "suspects": suspects}))
@@ -63,26 +58,15 @@ def inspect(
     as_json: o.Json = False,
     as_csv: Annotated[bool, Option("--csv", help="List every image: path,label,split,group.")] = False,
     *,
-    request: "Request",
+    reading: dict[str, Any],
 ) -> None:
     """What a search would read: splits, classes, groups, sizes and skipped files."""
-    from archfront.data.dataset import read_dataset
-    from archfront.data.scratch import scratch_folder
-    from archfront.data.summary import image_rows, summarised
-    from archfront.progress import displayed
-
     _check_one_form(as_json, as_csv)
-    with (
-        scratch_folder() as scratch,
-        displayed() as observer,
-    ):
-        observer.phase("Reading the data")
-        dataset = read_dataset(request, scratch, observer.read)
+    images = (summary := api.inspect(data, **reading)).pop("images")
     if as_csv:
-        for row in [("path", "label", "split", "group"), *image_rows(dataset)]:
+        for row in [images[0], *(image.values() for image in images)]:
             print_row(row)
     else:
-        summary = summarised(dataset)
         print(json.dumps(summary) if as_json else text.inspection(summary))
 
 
@@ -94,31 +78,13 @@ def describe(
     as_json: o.Json = False,
 ) -> None:
     """A network's layers, shapes and costs, without training it."""
-    from archfront.networks.files import describe_graph, describe_network
-
-    if Path(network).is_dir():
-        from archfront.model.saved import SavedModel
-        from archfront.runs.picking import picked
-        from archfront.training.recipe import Recipe, recipe_settings
-
-        saved = SavedModel.load(picked(Path(network), trial))
-        batch_size = recipe_settings(saved.about.get("config", {})).get("batch_size", Recipe.batch_size)
-        description = describe_graph(saved.graph, batch_size)
-    elif network.casefold().endswith(".onnx"):
-        raise InputError(f"{network} does not hold its design: give the folder of the run that it came from")
-    elif trial is None:
-        description = describe_network(network)
-    else:
-        raise InputError(f"{network} is one network, not a run: leave out --trial")
+    description = api.describe(network, trial=trial)
     print(json.dumps(description) if as_json else text.description(description))
 
 
 def presets(name: Annotated[str | None, Argument(help="Print this one, to copy and edit.")] = None) -> None:
     """List the spaces and the networks that come with archfront."""
-    from archfront.networks.files import PUBLISHED, shipped
-    from archfront.searching.presets import SPACES
-
-    spaces, networks = shipped(SPACES), shipped(PUBLISHED)
+    spaces, networks = api.presets().values()
     if name is None:
         print("Spaces, for --space:")
         print(table([[key, tomllib.loads(path.read_text())["about"]] for key, path in spaces.items()], left=2))

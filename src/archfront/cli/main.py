@@ -3,7 +3,6 @@
 import io
 import signal
 import sys
-import time
 from typing import Annotated
 
 import typer
@@ -55,12 +54,11 @@ def _options(
 
 
 def main() -> None:
-    started = time.monotonic()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not be valid text
     try:
-        app(prog_name="archfront", obj=started)
+        app(prog_name="archfront")
     except (InputError, SearchError, OSError) as error:
         print(f"Error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

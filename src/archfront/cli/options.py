@@ -61,37 +61,28 @@ READING_OPTIONS: dict[str, tuple[Any, str, str]] = {  # for each field of `Hints
     "include": (list[str], "PATTERN", "Read only these files, as '*.jpg'."),
     "exclude": (list[str], "PATTERN", "Leave out these files, as 'masks/*'."),
     "image_column": (str, "COLUMN", "Its name, or its number from 1."),
-    "label_column": (str, "COLUMN", "Its name or number; for one-hot columns all of them, with commas."),
+    "label_column": (str, "COLUMN", "Its name or number; for indicator columns all of them, with commas."),
     "split_column": (str, "COLUMN", "Its name or number, or none."),
     "group_column": (str, "COLUMN", "Images with the same value here stay in one split."),
     "encoding": (str, "NAME", "Of a label table, such as cp1251."),
     "class_level": (int, "N", "The classes are the folders this deep: 2 for animals/cat."),
     "label_by": (str, "REGEX", "The label is what this matches in a file's name."),
     "single_label": (bool, "", "Take a cell such as 'blue green' as one class, even beside 'blue' and 'green'."),
+    "label_separator": (str, "TEXT", "An image may have several labels, with this between them, such as ' '."),
     "group_by": (str, "REGEX", "Images whose paths match this alike stay in one split."),
     "guess_groups": (bool, "", "Keep together the images that look related, or are named so."),
 }
 
 
 def with_hints(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the options for reading data, in place of its parameter `hints`."""
-
-    def hints(**given: Any) -> Hints:
-        return Hints(**{name: given[name] for name in READING_OPTIONS if given[name] is not None})
-
-    return _expanded(command, "hints", _reading_options(), hints)
+    """Gives a command the options for reading data, in place of its parameter `reading`, which gathers them."""
+    return _expanded(command, _reading_options())
 
 
 def with_request(command: Callable[..., None]) -> Callable[..., None]:
-    """The same for the parameter `request`, with the options for the splits. It is for the command's `data`."""
-
-    def request(data: str | None, test: str | None, image_size: str | None, seed: int, **given: Any) -> Any:
-        from archfront.data.request import Request
-
-        return Request(data, test, given["hints"], parse_size(image_size), seed)
-
-    added = [_option("seed", Seed, 0), _option("test", Test), _option("image_size", ImageSize), _option("hints", Hints)]
-    return with_hints(_expanded(command, "request", added, request))
+    """The same, with the options for the splits."""
+    added = [_option("seed", Seed, 0), _option("test", Test), _option("image_size", ImageSize)]
+    return _expanded(command, added + _reading_options())
 
 
 def _reading_options() -> list[Parameter]:
@@ -109,24 +100,20 @@ def _option(name: str, annotation: Any, default: Any = None) -> Parameter:
     return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
-def _expanded(
-    command: Callable[..., None], name: str, added: list[Parameter], gathered: Callable[..., Any]
-) -> Callable[..., None]:
-    """`gathered` makes the parameter `name` of all arguments."""
-    own = [parameter for parameter in signature(command).parameters.values() if parameter.name != name]
+def _expanded(command: Callable[..., None], added: list[Parameter]) -> Callable[..., None]:
+    own = [parameter for parameter in signature(command).parameters.values() if parameter.name != "reading"]
 
     @wraps(command)
     def wrapped(**arguments: Any) -> None:
-        command(**{parameter.name: arguments[parameter.name] for parameter in own}, **{name: gathered(**arguments)})
+        given = {each.name: value for each in added if (value := arguments.pop(each.name)) is not None}
+        command(**arguments, reading=given | {name: parse_size(given[name]) for name in given.keys() & {"image_size"}})
 
     wrapped.__signature__ = Signature([*own, *added])  # type: ignore[attr-defined]
     wrapped.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *added]}
     return wrapped
 
 
-def parse_size(text: str | None) -> list[int] | None:
-    if text is None:
-        return None
+def parse_size(text: str) -> list[int]:
     if not re.fullmatch(r"[0-9]{1,9}(x[0-9]{1,9})?", plain := text.casefold().replace(" ", "")):
         raise InputError(f"cannot read the image size {text!r}: write it as 64, or as 48x64 for height and width")
     return [int(side) for side in plain.split("x")]

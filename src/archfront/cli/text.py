@@ -21,9 +21,10 @@ BACKBONE_SETTINGS = "name", "taps", "frozen"
 def accuracy(score: dict[str, Any]) -> str:
     low, high = score["interval"]
     groups = f" in {score['groups']:,} groups" if score.get("groups", score["images"]) < score["images"] else ""
+    whole, balanced = (" for all labels at once", "macro F1") if "macro_f1" in score else ("", "balanced")
     return (
-        f"{score['accuracy']:.2%} (95% interval {low:.1%} to {high:.1%}, {score['images']:,} images{groups}), "
-        f"balanced {score['balanced_accuracy']:.2%}"
+        f"{score['accuracy']:.2%}{whole} (95% interval {low:.1%} to {high:.1%}, {score['images']:,} images{groups}), "
+        f"{balanced} {score['balanced_accuracy']:.2%}"
     )
 
 
@@ -54,9 +55,14 @@ def _run_lines(run: "Run", trials: Sequence["Trial"]) -> list[str]:
     states = ", ".join(f"{count} {state}" for state, count in Counter(trial.state for trial in trials).items())
     data = run.facts.data or {}
     lines = [*data_lines(data), f"Trials: {states or 'none yet'}"]
-    if "balanced_error" in run.objectives and data:
+    if "balanced_error" in run.objectives and data and not run.setup.several_labels:
         lines.append(f"Classes differ in size by {data['imbalance']:.0f} to 1. Networks are judged by balanced_error.")
     lines += ["", *(model_lines(model) if (model := run.model) else ["There is no final model yet."])]
+    if inheritance := run.facts.inheritance:
+        compared = run.comparison.in_words if run.comparison else []
+        lines += map(
+            printable, [f"It updates {run.spec.from_run}.", *(f"  {s}" for s in compared + inheritance.remarks)]
+        )
     if audit := run.facts.audit:
         lines.append(
             printable(audit.in_words + f" To list them: {commands.on_run('audit', run)}" * bool(audit.suspects))
@@ -71,25 +77,18 @@ def _run_lines(run: "Run", trials: Sequence["Trial"]) -> list[str]:
 def _front_lines(run: "Run", front: Sequence["Trial"]) -> list[str]:
     """Under each member's figures stands the command that exports it."""
     from archfront.runs import commands
-    from archfront.runs.measures import ERRORS
+    from archfront.runs.front_views import front_rows
 
-    members, model, quality = run.members, run.model or {}, run.ranking(front).quality
-    costs = [name for name in dict.fromkeys([*run.objectives, "latency", "size"]) if name not in ERRORS]
-    rows = [["trial", "validation", "test", *costs, ""]]
-    for trial in front:
-        test = remarks.headline(members[trial.number]) if trial.number in members else None
-        scores = f"{1 - trial.values[quality]:.1%}", f"{test[quality.replace('error', 'accuracy')]:.1%}" if test else ""
-        values = (FORMATS[name](trial.values[name]) if name in trial.values else "" for name in costs)
-        is_model = "role" in model and trial.number == model["trial"]
-        rows.append([str(trial.number), *scores, *values, remarks.in_words(trial) + " (the model)" * is_model])
+    heading, rows = front_rows(run, front)
     head, *body = table(rows, ragged=True).splitlines()
-    lines = [f"The front, by {'balanced ' * (quality != 'error')}accuracy and cost:", head]
+    lines = [f"{heading}:", head]
     for trial, row in zip(front, body, strict=True):
         lines += [row, printable(f"{'':9}{commands.exporting(run, trial.number)}")]
     return lines
 
 
-def exported(path: Path, about: dict[str, Any], size: int, image: object) -> str:
+def exported(path: Path, about: dict[str, Any]) -> str:
+    size, image = about["size"], "x".join(map(str, about["input"]))
     what = f"trial {about['trial']}, {about['description']}, " if "description" in about else ""
     lines = [printable(f"Wrote {path}: {what}{FORMATS['size'](size)}. It takes N x {image} bytes.")]
     if about.get("test") and (test := remarks.headline(about)):

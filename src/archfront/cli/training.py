@@ -1,24 +1,25 @@
 """The commands that make a model."""
 
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
-from typer import Context, Option
+from typer import Option
 
+from archfront.api import training as api
 from archfront.cli import options as o
 from archfront.cli import text
-
-if TYPE_CHECKING:
-    from archfront.data.request import Request
 
 
 @o.with_request
 def search(
-    context: Context,
     data: o.Data,
     budget: o.Budget = None,
     trials: o.Trials = None,
     epochs: o.Epochs = None,
     out: o.Out = None,
+    from_run: Annotated[
+        Path | None, Option("--from", metavar="RUN", help="Update this run's models for the data as it is now.")
+    ] = None,
     space: o.Space = "auto",
     objectives: o.Objectives = None,
     limits: o.Limits = None,
@@ -31,34 +32,33 @@ def search(
     workers: o.Workers = None,
     cluster: o.Cluster = None,
     *,
-    request: "Request",
+    reading: dict[str, Any],
 ) -> None:
     """Search networks for labelled images, and train the best one."""
-    from archfront.progress import displayed
-    from archfront.searching import api
-    from archfront.searching.spec import Options
-    from archfront.workers.pool import Resources
-
-    options = Options(
-        space,
-        objectives,
-        limits or (),
-        optimizer,
-        trials,
-        epochs,
-        not no_flip,
-        budget,
-        backbones or (),
-        not no_pretrained,
-        not no_pictures,
+    run = api.search(
+        data,
+        budget=budget,
+        trials=trials,
+        epochs=epochs,
+        out=out,
+        from_run=from_run,
+        space=space,
+        objectives=objectives,
+        limits=limits or (),
+        optimizer=optimizer,
+        backbones=backbones or (),
+        pretrained=not no_pretrained,
+        pictures=not no_pictures,
+        flip=not no_flip,
+        device=device,
+        workers=workers,
+        cluster=cluster,
+        **reading,
     )
-    with displayed(cluster=cluster) as observer:
-        run = api.search(request, options, Resources(device, workers, cluster, context.obj), out, observer)
     print(text.summary(run))
 
 
 def resume(
-    context: Context,
     path: o.RunPath,
     budget: Annotated[str | None, Option(help="Time to add, as 90s, 10m or 2h.")] = None,
     trials: Annotated[int | None, Option(help="Trials to add. Without --budget there is then no deadline.")] = None,
@@ -69,22 +69,18 @@ def resume(
     cluster: o.Cluster = None,
 ) -> None:
     """Finish an interrupted run, or add time or trials to one."""
-    from archfront.progress import displayed
     from archfront.runs.run import Run
-    from archfront.searching import api
-    from archfront.workers.pool import Resources
+    from archfront.searching.delivery import is_whole
 
-    run = Run(path)
-    with displayed(cluster=cluster) as observer:
-        resumed = api.resume(
-            run, budget, trials, data, test, Resources(device, workers, cluster, context.obj), observer
-        )
-    print(text.summary(run) if resumed else f"{path} is finished. Add to it with --budget or --trials.")
+    is_idle = budget is None and trials is None and (run := Run(path)).finished and is_whole(run)
+    run = api.resume(
+        path, budget=budget, trials=trials, data=data, test=test, device=device, workers=workers, cluster=cluster
+    )
+    print(f"{path} is finished. Add to it with --budget or --trials." if is_idle else text.summary(run))
 
 
 @o.with_request
 def train(
-    context: Context,
     source: o.Source,
     trial: o.TrialNumber = None,
     budget: o.Budget = None,
@@ -97,26 +93,27 @@ def train(
     workers: Annotated[int | None, Option(hidden=True)] = None,  # one network takes one worker, with every core
     cluster: o.Cluster = None,
     *,
-    request: "Request",
+    reading: dict[str, Any],
 ) -> None:
     """Train one network fully, at its own size, on the run's data or on other data."""
-    from archfront.progress import displayed
-    from archfront.searching import api
-    from archfront.searching.origins import origin_of
-    from archfront.searching.spec import Options
-    from archfront.workers.pool import Resources
-
-    origin, options = origin_of(source, trial, request), Options(epochs=epochs, flip=not no_flip, budget=budget)
-    with displayed(cluster=cluster) as observer:
-        run = api.train(
-            origin, options, checkpoint_every, Resources(device, workers, cluster, context.obj), out, observer
-        )
+    run = api.train(
+        source,
+        trial=trial,
+        data=data,
+        budget=budget,
+        epochs=epochs,
+        out=out,
+        checkpoint_every=checkpoint_every,
+        flip=not no_flip,
+        device=device,
+        cluster=cluster,
+        **reading,
+    )
     print(text.summary(run))
 
 
 @o.with_request
 def tune(
-    context: Context,
     source: o.Source,
     trial: o.TrialNumber = None,
     budget: o.Budget = None,
@@ -132,19 +129,26 @@ def tune(
     workers: o.Workers = None,
     cluster: o.Cluster = None,
     *,
-    request: "Request",
+    reading: dict[str, Any],
 ) -> None:
     """Search the training schedule of one network, as a new run."""
-    from archfront.progress import displayed
-    from archfront.searching import api
-    from archfront.searching.origins import origin_of
-    from archfront.searching.spec import Options
-    from archfront.workers.pool import Resources
-
-    origin = origin_of(source, trial, request, from_scratch=True)
-    options = Options(space, objectives, (), optimizer, trials, epochs, not no_flip, budget)
-    with displayed(cluster=cluster) as observer:
-        run = api.tune(origin, options, Resources(device, workers, cluster, context.obj), out, observer)
+    run = api.tune(
+        source,
+        trial=trial,
+        data=data,
+        budget=budget,
+        trials=trials,
+        epochs=epochs,
+        out=out,
+        space=space,
+        objectives=objectives,
+        optimizer=optimizer,
+        flip=not no_flip,
+        device=device,
+        workers=workers,
+        cluster=cluster,
+        **reading,
+    )
     print(text.summary(run))
 
 
@@ -155,10 +159,4 @@ def ensemble(
     out: o.Out = None,
 ) -> None:
     """Average the best networks of a run into one model, without retraining."""
-    from archfront.progress import displayed
-    from archfront.runs.run import Run
-    from archfront.searching.ensembling import make_ensemble
-
-    with displayed() as observer:
-        made = make_ensemble(Run(run), top, greedy, out, observer)
-    print(text.ensemble_summary(made))
+    print(text.ensemble_summary(api.ensemble(run, top=top, greedy=greedy, out=out)))

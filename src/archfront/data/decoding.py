@@ -19,7 +19,7 @@ from archfront.data.pictures import PictureFormat, Pixels, Unreadable
 from archfront.data.pictures.content import GREY_OR_COLOUR
 from archfront.data.pictures.drafts import Draft, drafted
 from archfront.data.pictures.levels import Extremes
-from archfront.data.pictures.opening import VERSION, opened
+from archfront.data.pictures.opening import VERSION, is_file, opened
 from archfront.data.trees import Blob, size_of
 from archfront.networks.layers import Shape
 
@@ -123,12 +123,13 @@ def decode_all(
 def _results(pictures: list[Any], format: PictureFormat, progress: Progress) -> Iterator[Result | str]:
     cores = joblib.cpu_count()
     files = all(isinstance(picture, str | Path | Blob) for picture in pictures)
+    encoded = all(map(is_file, pictures))
     size = max(1, min(256, CHUNK_BYTES // math.prod(format.shape), len(pictures) // (8 * cores)))
     chunks = (joblib.delayed(_decoded)(pictures[at : at + size], format) for at in range(0, len(pictures), size))
     if files and len(pictures) >= FILES_WORTH_PROCESSES and _mean_bytes(pictures) < cores * BYTES_PER_THREAD:
         parallel = joblib.Parallel(cores, backend="loky", return_as="generator", batch_size=1, idle_worker_timeout=2)
     else:  # a user's sequence may not be safe to read from several threads
-        parallel = joblib.Parallel(cores if files else 1, backend="threading", return_as="generator")
+        parallel = joblib.Parallel(cores if encoded else 1, backend="threading", return_as="generator")
     done = 0
     for results in parallel(chunks):
         yield from results

@@ -48,7 +48,7 @@ def listed_as_then(request: Request, manifest: Manifest, scratch: Path, progress
         then = replace(manifest, skipped=manifest.skipped + [Skipped(name, NEW_KIND) for name in names])
         then.restrict(listing)
         trained = {entry.label for entry in listing.entries if entry.split != "test"}
-        if trained == set(manifest.classes):
+        if trained == set(manifest.classes) and not listing.task.several:
             return listing, found
     raise refusals[0] if len(refusals) == len(readings) else changed(request.source, "its classes have changed")
 

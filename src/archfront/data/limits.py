@@ -13,6 +13,7 @@ MAX_VALUES = 4 * MAX_PIXELS  # in all bands and frames that are decoded for one 
 MAX_IMAGE_SIZE = 4096  # of a network's input
 MAX_IMAGES = 5_000_000
 MAX_CLASSES = 25_000
+MAX_INDICATORS = 200_000_000  # images times classes, where an image may have several labels
 MAX_TABLE_BYTES = 2**31
 MAX_EXPANSION = 200  # unpacked bytes per packed byte, for an archive that unpacks to more than FREE_EXPANSION
 FREE_EXPANSION = 2**30
@@ -25,6 +26,14 @@ def gibibytes(size: float) -> str:
 def check_count(count: int, place: object) -> None:
     if count > MAX_IMAGES:
         raise InputError(f"{place} holds more than the limit of {MAX_IMAGES:,} images: give a part of it")
+
+
+def check_indicators(images: int, classes: int) -> None:
+    if images * classes > MAX_INDICATORS:
+        raise InputError(
+            f"{images:,} images with any of {classes:,} labels are over the limit of {MAX_INDICATORS:,} for their "
+            "product: leave out the rarest labels, or give a part of the images"
+        )
 
 
 def check_expansion(unpacked: int, packed: int, place: object) -> None:

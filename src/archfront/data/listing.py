@@ -4,13 +4,14 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import reduce
 from operator import and_
 from typing import Any, NamedTuple
 
 from archfront.errors import InputError
+from archfront.task import Task, task_with
 
 SPLITS = "train", "validation", "test"
 SPLIT_WORDS = {
@@ -33,7 +34,7 @@ Progress = Callable[[int, int], None]  # how much of one stage of reading is don
 class Entry(NamedTuple):
     name: str
     picture: Any  # whatever `pictures.decode` takes
-    label: str
+    label: str  # several are sorted, and joined by `JOIN`
     split: str = "train"
     group: str | None = None  # as the user named it
     fields: Mapping[str, str] | None = None  # the rest of its row in a table, by column
@@ -51,10 +52,23 @@ class Listing:
     columns: dict[str, str] = field(default_factory=dict)  # the name of the one used for image, label, split, group
     notes: list[str] = field(default_factory=list)  # sentences on how the source was read, where that is not plain
     pinned: str | None = None  # an address that will give this very data again, where the source's own may move
+    separator: str | None = None  # between an image's labels in the source, if it may have several
+
+    @property
+    def task(self) -> Task:
+        return task_with(self.separator)
+
+    @classmethod
+    def of(cls, parts: Sequence["Listing"]) -> "Listing":
+        whole = cls()
+        for part in parts:
+            whole.extend(part)
+        return whole
 
     def extend(self, other: "Listing") -> None:
         self.entries += other.entries
         self.skipped += other.skipped
+        self.separator = self.separator or other.separator
         self.columns = other.columns | self.columns
         self.notes += [note for note in other.notes if note not in self.notes]
 
@@ -74,9 +88,14 @@ class Hints:
     class_level: int | None = None
     label_by: str | None = None
     single_label: bool = False
+    label_separator: str | None = None
     guess_groups: bool = True
 
     def __post_init__(self) -> None:
+        if self.label_separator == "":
+            raise InputError("--label-separator is empty: give what stands between two labels, such as ' ' or '|'")
+        if self.label_separator and self.single_label:
+            raise InputError("--label-separator and --single-label exclude each other: choose one")
         try:
             "a".encode(self.encoding or "utf-8")
         except (LookupError, ValueError):
@@ -89,6 +108,13 @@ class Hints:
             return any(fnmatchcase("/" + path.casefold(), "*/" + pattern.casefold()) for pattern in patterns)
 
         return (not self.include or matches(self.include)) and not matches(self.exclude)
+
+
+def read_alike(read: Callable[[Hints], list[Listing]], hints: Hints) -> list[Listing]:
+    """The parts of one data set. If one gives images several labels, then a missing label is an answer in all."""
+    parts = read(hints)
+    separators = [part.separator for part in parts if part.separator]
+    return read(replace(hints, label_separator=separators[0])) if 0 < len(separators) < len(parts) else parts
 
 
 def split_word(name: str) -> str | None:

@@ -1,7 +1,7 @@
 """What a run keeps of its data, so that every later reading gives each image the split that it had."""
 
 from collections import defaultdict, deque
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cache
 from os import PathLike
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from archfront.data.listing import SPLITS, Entry, Listing, Skipped, plain_label
 from archfront.data.pictures import PictureFormat
 from archfront.data.splits import Rows
 from archfront.errors import InputError
+from archfront.task import JOIN
 
 
 class ImageRecord(NamedTuple):
@@ -20,6 +21,7 @@ class ImageRecord(NamedTuple):
     label: str
     split: str
     digest: int
+    group: str | None = None  # as the user named it
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Manifest:
     skipped: list[Skipped]
     fingerprint: str
     images: list[ImageRecord] | None  # a run of format 1 has only their fingerprint
+    # In an update: the images that earlier runs had, and the data lacks by now. Also those that only a model knows of.
+    retired: list[ImageRecord] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"format": asdict(self.format)}
@@ -40,6 +44,7 @@ class Manifest:
             "format": PictureFormat(**stored["format"]),
             "skipped": [Skipped(*each) for each in stored["skipped"]],
             "images": stored["images"] and [ImageRecord(*each) for each in stored["images"]],
+            "retired": [ImageRecord(*each) for each in stored.get("retired", ())],
         }
         return cls(**stored | parts)
 
@@ -66,8 +71,8 @@ class Manifest:
     def placed(self, source: Any, entries: list[Entry], digests: NDArray[np.int64], readable: Rows) -> dict[str, Rows]:
         """The rows of each split, in the order that they had. Images are known by pixels and label, not by name."""
         assert self.images is not None
-        waiting: dict[tuple[int, str], deque[int]] = defaultdict(deque)
-        plain = cache(plain_label)
+        waiting: dict[tuple[int, frozenset[str]], deque[int]] = defaultdict(deque)
+        plain = cache(lambda label: frozenset(map(plain_label, label.split(JOIN))))
         for row in readable.tolist():
             waiting[int(digests[row]), plain(entries[row].label)].append(row)
         splits: dict[str, list[int]] = {name: [] for name in SPLITS}
@@ -84,5 +89,5 @@ class Manifest:
 def changed(source: Any, what: str) -> InputError:
     return InputError(
         f"{source if isinstance(source, str | PathLike) else 'this'} is not the data that the search read: {what}. "
-        "Put that back, or use the data as it is now in a new search or with `train --data`"
+        "Put that back, or use the data as it is now with `search DATA --from RUN`"
     )

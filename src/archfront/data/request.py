@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from archfront.data import limits
-from archfront.data.listing import Entry, Hints, Listing, Progress, plain_label
+from archfront.data.labels import names_in
+from archfront.data.listing import Entry, Hints, Listing, Progress, plain_label, read_alike
 from archfront.data.readers.sources import list_source
 from archfront.errors import InputError
 
@@ -36,10 +37,14 @@ class Request:
 
 def listed(request: Request, scratch: Path, progress: Progress) -> tuple[Listing, Request]:
     """With the request for this very data, should its sources move on."""
-    listing = list_source(request.source, request.hints, scratch, progress)
+    sources = [request.source, *([] if request.test is None else [request.test])]
+
+    def read(hints: Hints) -> list[Listing]:
+        return [list_source(source, hints, scratch, progress) for source in sources]
+
+    listing, *tests = read_alike(read, request.hints)
     request = replace(request, source=listing.pinned or request.source)
-    if request.test is not None:
-        test = list_source(request.test, request.hints, scratch, progress)
+    for test in tests:
         request = replace(request, test=test.pinned or request.test)
         if not _plain_labels(test) & _plain_labels(listing):
             raise InputError("no class of the test data is one of the training data's: name them alike")
@@ -57,4 +62,4 @@ def scored_entries(listing: Listing) -> list[Entry]:
 
 
 def _plain_labels(listing: Listing) -> set[str]:
-    return set(map(plain_label, {entry.label for entry in listing.entries}))
+    return set(map(plain_label, names_in(listing.entries, listing.task)))

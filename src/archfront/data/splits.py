@@ -34,13 +34,17 @@ def completed(
     return splits
 
 
-def hold_out(rows: Rows, labels: Rows, groups: Rows, share: float, rng: np.random.Generator) -> tuple[Rows, Rows]:
-    """Part `rows` into the rest and about `share` of every class. No class loses its last group."""
+def hold_out(
+    rows: Rows, labels: Rows, groups: Rows, share: float | NDArray[np.float64], rng: np.random.Generator
+) -> tuple[Rows, Rows]:
+    """Part `rows` into the rest and about `share` of every class, or each one's own. No class loses its last group."""
     members = defaultdict(list)
     for group, label in zip(groups[rows].tolist(), labels[rows].tolist(), strict=True):
         members[group].append(label)
     left = Counter(labels[rows].tolist())
-    wanted = {label: share * count for label, count in left.items()}
+    wanted = {
+        label: (share[label] if isinstance(share, np.ndarray) else share) * count for label, count in left.items()
+    }
     taken: set[int] = set()
     served: set[int] = set()
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from archfront.data.dataset import Dataset
 from archfront.data.grouping.links import Scope, merged, numbered
+from archfront.data.labels import names_in
+from archfront.data.splits import Rows
 
 
 def summarised(dataset: Dataset) -> dict[str, Any]:
@@ -21,6 +23,7 @@ def summarised(dataset: Dataset) -> dict[str, Any]:
         "shape": list(dataset.format.shape),
         "levels": dataset.format.levels,
         "band_levels": dataset.format.band_levels,
+        "several_labels": dataset.task.several,
         "imbalance": float(dataset.imbalance),
         "groups": int(np.sum(sizes > 1)),
         "grouped_images": int(sizes[sizes > 1].sum()),
@@ -43,14 +46,13 @@ def summarised(dataset: Dataset) -> dict[str, Any]:
 def unscored_classes(dataset: Dataset) -> list[str]:
     """Those whose test images all have relatives in training."""
     fresh = np.setdiff1d(dataset.splits["test"], dataset.familiar)
-    lost, scored = ({dataset.entries[row].label for row in rows} for rows in (dataset.familiar, fresh))
-    return sorted(lost - scored)
+    return sorted(_names(dataset, dataset.familiar) - _names(dataset, fresh))
 
 
 def gives_score(dataset: Dataset) -> bool:
     """Where relatives leave a single class to test on, a model that always names it would score 100%."""
     unscored = unscored_classes(dataset)
-    return not unscored or len({dataset.entries[row].label for row in dataset.splits["test"]}) - len(unscored) > 1
+    return not unscored or len(_names(dataset, dataset.splits["test"])) - len(unscored) > 1
 
 
 def image_rows(dataset: Dataset) -> list[tuple[str, str, str, int]]:
@@ -62,6 +64,10 @@ def image_rows(dataset: Dataset) -> list[tuple[str, str, str, int]]:
         (dataset.entries[row].name, dataset.entries[row].label, splits[row], group)
         for row, group in zip(rows, groups.tolist(), strict=True)
     ]
+
+
+def _names(dataset: Dataset, rows: Rows) -> set[str]:
+    return set(names_in((dataset.entries[row] for row in rows), dataset.task))
 
 
 def _test_relatives(dataset: Dataset) -> list[dict[str, str]]:

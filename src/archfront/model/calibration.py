@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+
+from archfront.task import ONE_LABEL, Floats, Targets, task_of
 
 BINS = 15
 THRESHOLDS = 0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99
 SHARPNESS_RANGE = 1 / 16, 16
 
 
-def fitted_sharpness(probabilities: NDArray[np.float32], targets: NDArray[np.intp]) -> float:
+def fitted_sharpness(probabilities: Floats, targets: Targets) -> float:
     """The inverse temperature of least loss on held-out images.
 
     Two of them count as undecided, so that a few images without a mistake do not make the model certain.
@@ -19,24 +20,14 @@ def fitted_sharpness(probabilities: NDArray[np.float32], targets: NDArray[np.int
     from scipy.optimize import minimize_scalar  # slow to import
     from scipy.special import logsumexp
 
-    logs, doubt = log_probabilities(probabilities), 2 / (len(targets) + 2)
-    first, second = np.sort(logs)[:, :-3:-1].T
-    wanted = (1 - doubt) * logs[np.arange(len(targets)), targets].mean() + doubt * (first + second).mean() / 2
+    logs, given = ONE_LABEL.logits(task_of(targets).answers(probabilities)), targets.ravel().astype(np.intp)
+    doubt, (first, second) = 2 / (len(given) + 2), np.sort(logs)[:, :-3:-1].T
+    wanted = (1 - doubt) * logs[np.arange(len(given)), given].mean() + doubt * (first + second).mean() / 2
 
     def loss(sharpness: float) -> float:
         return float(logsumexp(sharpness * logs, axis=1).mean() - sharpness * wanted)
 
     return float(minimize_scalar(loss, bounds=SHARPNESS_RANGE, options={"xatol": 1e-3}).x)
-
-
-def sharpened(probabilities: NDArray[np.float32], sharpness: float) -> NDArray[np.float32]:
-    logs = sharpness * log_probabilities(probabilities)
-    odds = np.exp(logs - logs.max(1, keepdims=True))
-    return odds / odds.sum(1, keepdims=True)
-
-
-def log_probabilities(probabilities: NDArray[np.float32]) -> NDArray[np.float32]:
-    return np.log(probabilities.clip(1e-30))
 
 
 def reliability(hits: Sequence[bool], confidences: Sequence[float]) -> dict[str, Any]:

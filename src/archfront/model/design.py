@@ -9,10 +9,10 @@ from archfront.networks.families import build
 from archfront.networks.graph import Graph
 from archfront.networks.layers import Add, Shape, Vote
 from archfront.networks.pretrained import Pretrained, build_fine_tune, build_probe
+from archfront.task import ONE_LABEL, Task
 from archfront.training.recipe import Recipe, recipe_settings
 
 OTHER_KINDS = {"ridge", "backbone", "members"}  # the key that marks a probe, a fine-tune and a combination
-JOINS = {"add": Add(), "vote": Vote()}
 
 
 class Design(NamedTuple):
@@ -21,13 +21,14 @@ class Design(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Task:
+class Designer:
     family: str
     fixed: Mapping[str, Any]
     stored: Shape
     classes: int
     images: int  # in the training split
     backbones: Mapping[str, Pretrained] = field(default_factory=dict)
+    task: Task = ONE_LABEL
 
     @property
     def side(self) -> int:
@@ -39,12 +40,14 @@ class Task:
 
     def graph(self, config: Mapping[str, Any]) -> Graph:
         if "members" in (config := self.whole(config)):
-            return Graph.joined([*map(self.graph, config["members"])], JOINS[config["join"]])[0]
+            join = Add() if config["join"] == "add" else Vote(self.task.several)
+            return Graph.joined([*map(self.graph, config["members"])], join)[0]
         if OTHER_KINDS & config.keys():
             builder = build_probe if "ridge" in config else build_fine_tune
             graph = builder(config, self.backbones, self.stored, self.classes)
         else:
             graph = build(self.family, config, input_shape(self.stored, config.get("image_size")), self.classes)
+        graph.task = self.task
         return graph.with_mirror() if config.get("mirror_average") and config.get("horizontal_flip") else graph
 
     def design(self, config: Mapping[str, Any]) -> Design:

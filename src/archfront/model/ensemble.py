@@ -15,13 +15,14 @@ from archfront.training.outcome import Weights
 
 def combined(members: Sequence[SavedModel], folder: Path) -> SavedModel:
     """The members must come from one data set. Their frozen backbones are gathered in `folder`."""
-    graph, numbers = Graph.joined([member.graph for member in members], Vote())
+    graph, numbers = Graph.joined([member.graph for member in members], Vote(members[0].graph.task.several))
     weights: Weights = {}
     for member, own in zip(members, numbers, strict=True):
         weights |= renumbered(member.weights, own)
         member.link_backbones(folder)
     about = {"members": [member.about for member in members]}
-    return replace(members[0], graph=graph, weights=weights, about=about, frozen_in=folder, sharpness=1, novelty={})
+    model = replace(members[0], graph=graph, weights=weights, about=about, frozen_in=folder)
+    return replace(model, sharpness=1, thresholds=[], novelty={})
 
 
 def greedy_selection(

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from archfront.data.pictures import Pixels, preview, resized
-from archfront.model.calibration import log_probabilities
 from archfront.networks.layers import Shape
+from archfront.task import Task
 
 WINDOWS, BLURRED_SIDE = 11, 6  # along each side; and the pixels that are left of it in the blurred picture
 SMOOTHING = 0.02  # of the longer side
@@ -19,7 +19,7 @@ COLOURS = np.array([[120, 20, 130, 0], [120, 20, 130, 0.2], [240, 70, 20, 0.45],
 
 
 def by_occlusion(
-    probabilities: Callable[[Pixels], NDArray[np.float32]], pixels: Pixels, target: int
+    probabilities: Callable[[Pixels], NDArray[np.float32]], task: Task, pixels: Pixels, target: int
 ) -> NDArray[np.float32]:
     """What the class's logit loses where a window over that place is blurred. A hard edge would be evidence itself."""
     shape = Shape(*pixels.shape)
@@ -27,8 +27,7 @@ def by_occlusion(
     change = resized(coarse, shape)[0] - pixels.astype(np.float32)
     windows = [np.outer(*spans) for spans in product(*map(_spans, shape[:2]))]
     images = [pixels, *((pixels + window[..., None] * change).round().astype(np.uint8) for window in windows)]
-    logs = log_probabilities(probabilities(np.stack(images)))
-    logits = logs[:, target] - logs.mean(1)
+    logits = task.evidence(task.logits(probabilities(np.stack(images))), target)
     lost = np.tensordot(logits[0] - logits[1:], windows, 1) / np.sum(windows, 0)
     return lost - np.median(lost)
 

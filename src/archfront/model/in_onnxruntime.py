@@ -18,6 +18,7 @@ from archfront.model.metadata import format_of
 from archfront.model.model import Model
 from archfront.model.saved import SavedModel
 from archfront.networks.layers import Shape
+from archfront.task import task_with
 from archfront.training.outcome import Outputs
 
 TIMING_SECONDS = 0.03
@@ -62,13 +63,15 @@ class OnnxModel(Model):
         """Without `saved`, the file's metadata says what it is."""
         self.session = Session(content)
         if saved:
-            super().__init__(saved.classes, saved.format, saved.graph.image, saved)
+            super().__init__(saved.classes, saved.format, saved.graph.image, saved.graph.task, saved.thresholds, saved)
             return
         stored, inner = self.session.inner.get_modelmeta().custom_metadata_map, self.session.inner
         classes, image = json.loads(stored["classes"]), Shape(*inner.get_inputs()[0].shape[1:])
-        if len(classes) != inner.get_outputs()[0].shape[1]:
+        thresholds = [*map(float, json.loads(stored.get("thresholds", "[]")))]
+        if len(classes) != inner.get_outputs()[0].shape[1] or len(thresholds) not in (0, len(classes)):
             raise ValueError("the classes do not fit the output")
-        super().__init__([*map(str, classes)], format_of(json.loads(stored["preparation"]), image), image, None)
+        format = format_of(json.loads(stored["preparation"]), image)
+        super().__init__([*map(str, classes)], format, image, task_with(thresholds), thresholds, None)
 
     @property
     def has_novelty(self) -> bool:
@@ -78,7 +81,7 @@ class OnnxModel(Model):
         return Outputs(*self.session.outputs(pixels)[:2])
 
     def evidence(self, pixels: Pixels, target: int) -> NDArray[np.float32]:
-        return by_occlusion(self.session, pixels, target)
+        return by_occlusion(self.session, self.task, pixels, target)
 
     @property
     def module(self) -> NoReturn:

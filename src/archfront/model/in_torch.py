@@ -20,7 +20,7 @@ class TorchModel(Model):
     saved: SavedModel
 
     def __init__(self, saved: SavedModel, device: str = "cpu") -> None:
-        super().__init__(saved.classes, saved.format, saved.graph.image, saved)
+        super().__init__(saved.classes, saved.format, saved.graph.image, saved.graph.task, saved.thresholds, saved)
         try:
             self.module = Network(saved.graph, saved.frozen_in).eval()
             self.module.load_weights(saved.weights)
@@ -45,7 +45,8 @@ class TorchModel(Model):
         return Outputs.joined(parts)
 
     def with_novelty(self, pixels: Pixels, embeddings: torch.Tensor, probabilities: NDArray[np.float32]) -> Outputs:
-        return Outputs(probabilities, self._novelty and self._novelty(pixels, embeddings.cpu().numpy(), probabilities))
+        confidences = self.task.confidences(probabilities)
+        return Outputs(probabilities, self._novelty and self._novelty(pixels, embeddings.cpu().numpy(), confidences))
 
     def evidence(self, pixels: Pixels, target: int) -> NDArray[np.float32]:
         return class_activations(self.module, torch.tensor(pixels), target).cpu().numpy()

@@ -7,6 +7,7 @@ from archfront.data.pictures import PictureFormat
 from archfront.data.pictures.resizing import MODES
 from archfront.model.saved import SavedModel
 from archfront.networks.layers import Shape
+from archfront.task import THRESHOLD_DIGITS
 
 ORIGIN = "trial", "kind", "role", "parents", "description"
 SCORES_BYTES = 280  # padded to this, so that a file's size is known before it is tested
@@ -24,6 +25,9 @@ def metadata(model: SavedModel) -> dict[str, str]:
         "origin": {name: about.get(name) for name in ORIGIN} | {"int8": bool(model.int8)},
     }
     texts = {key: json.dumps(value) for key, value in values.items()}
+    if model.graph.task.several:  # at a fixed length too
+        thresholds = model.thresholds or [0.5] * len(model.classes)
+        texts["thresholds"] = f"[{','.join(f'{each:.{THRESHOLD_DIGITS}f}' for each in thresholds)}]"
     return texts | {"scores": json.dumps(scores).ljust(SCORES_BYTES)}
 
 

@@ -18,6 +18,7 @@ from archfront.model.heat import heat_of
 from archfront.model.novelty import UNKNOWN
 from archfront.model.saved import SavedModel
 from archfront.networks.layers import Shape
+from archfront.task import Task
 from archfront.training.outcome import Outputs
 
 BATCH_IMAGES = 64
@@ -28,13 +29,11 @@ T = TypeVar("T")
 
 
 class Prediction(NamedTuple):
-    label: str
+    label: str  # several are joined by `|`
+    labels: list[str]
+    confidence: float
     probabilities: NDArray[np.float32]
     novelty: float | None
-
-    @property
-    def confidence(self) -> float:
-        return float(self.probabilities.max())
 
     @property
     def unknown(self) -> bool | None:
@@ -53,12 +52,21 @@ def picture_paths(paths: Sequence[Path]) -> Iterator[Path]:
 class Model(ABC):
     """`classes` names the columns of `predict_proba`. A lone ONNX file has no `saved`."""
 
-    def __init__(self, classes: Sequence[str], format: PictureFormat, image: Shape, saved: SavedModel | None) -> None:
+    def __init__(
+        self,
+        classes: Sequence[str],
+        format: PictureFormat,
+        image: Shape,
+        task: Task,
+        thresholds: Sequence[float],
+        saved: SavedModel | None,
+    ) -> None:
         self.classes, self.format, self.image, self.saved = list(classes), format, image, saved
+        self.task, self.thresholds = task, list(thresholds)
 
     def predict(self, images: Any) -> NDArray[np.str_]:
-        """Each image's class, as text."""
-        return np.array(self.classes)[self.predict_proba(images).argmax(1)]
+        """Each image's class, as text. Several are joined by `|`."""
+        return np.array([prediction.label for prediction in self.predictions(images)], str)
 
     def predict_proba(self, images: Any) -> NDArray[np.float32]:
         """A row for each of `images`: an array or a tensor, or paths, open files, Pillow images or arrays."""
@@ -76,7 +84,7 @@ class Model(ABC):
         return [*_readable(self.stream(prepared(images, self.format)))]
 
     def explain(self, images: Any) -> NDArray[np.float32]:
-        """For each image a heat map from 0 to 1, at the network's size, of where it found the predicted class."""
+        """For each image a heat map from 0 to 1, at the network's size, of where it found the likeliest class."""
         read = _readable((picture, self._read(picture)) for picture in prepared(images, self.format))
         maps = [self.heat(pixels, int(self.outputs(pixels[None]).probabilities.argmax())) for pixels in read]
         return np.array(maps, np.float32).reshape(-1, *self.image[:2])
@@ -115,8 +123,11 @@ class Model(ABC):
 
     def _predictions(self, images: list[Pixels]) -> Iterator[Prediction]:
         probabilities, novelty = self.outputs(np.stack(images))
-        for row, own in enumerate(probabilities):
-            yield Prediction(self.classes[own.argmax()], own, None if novelty is None else float(novelty[row]))
+        labels = self.task.labels(self.task.decided(probabilities, self.thresholds), self.classes)
+        confidences = self.task.confidences(probabilities, self.thresholds).tolist()
+        for row, label in enumerate(labels):
+            strangeness = None if novelty is None else float(novelty[row])
+            yield Prediction(label, self.task.names(label), confidences[row], probabilities[row], strangeness)
 
     def _read(self, picture: Any) -> Pixels | Unreadable:
         try:

@@ -15,8 +15,7 @@ from archfront.data.pictures import Pixels
 from archfront.errors import SearchError
 from archfront.model import contrast
 from archfront.networks.graph import Graph
-
-Floats = NDArray[np.float32]
+from archfront.task import Floats
 
 UNKNOWN = 1  # the novelty past which a picture is unknown
 KNOWN_SHARE, KNOWN_DEVIATIONS = 0.95, 1.645  # of held-out images stay under it
@@ -55,11 +54,11 @@ class Novelty(NamedTuple):
     powers: Floats  # of the terms and the contrasts: a column for the features, and one for each fault
     offsets: Floats  # of each column, so that its limit is at zero
 
-    def __call__(self, pixels: Pixels, features: Floats, probabilities: Floats) -> Floats:
-        terms = np.hstack([self._terms(features, probabilities), contrast.contrasts(pixels)])
+    def __call__(self, pixels: Pixels, features: Floats, confidences: Floats) -> Floats:
+        terms = np.hstack([self._terms(features, confidences), contrast.contrasts(pixels)])
         return np.exp((np.log(terms * SIGNS + FLOORS) @ self.powers + self.offsets).max(1))
 
-    def _terms(self, features: Floats, probabilities: Floats) -> Floats:
+    def _terms(self, features: Floats, confidences: Floats) -> Floats:
         standard, axes, centres = (
             (features - self.mean) * self.scale,
             self.axes * self.step,
@@ -69,15 +68,15 @@ class Novelty(NamedTuple):
         whitened = along * self.whitening
         nearest = np.square(whitened).sum(1) + (np.square(centres).sum(1) - 2 * whitened @ centres.T).min(1)
         aside = np.square(standard - along @ axes.T).sum(1)
-        return np.stack([nearest, aside, probabilities.max(1)], 1)
+        return np.stack([nearest, aside, confidences], 1)
 
 
 def fitted_novelty(
-    axes: int, embedded: Embedded, probabilities: Floats, fault_limits: Sequence[float], share: float = KNOWN_SHARE
+    axes: int, embedded: Embedded, confidences: Floats, fault_limits: Sequence[float], share: float = KNOWN_SHARE
 ) -> Novelty:
-    """`probabilities` are those of the held-out images, of which that `share` will be known."""
+    """`confidences` are those of the held-out images, of which that `share` will be known."""
     novelty = _fitted_distances(axes, embedded.training, embedded.targets)
-    logarithms = np.log(novelty._terms(embedded.held_out, probabilities) * SIGNS[:3] + FLOORS[:3])
+    logarithms = np.log(novelty._terms(embedded.held_out, confidences) * SIGNS[:3] + FLOORS[:3])
     own = WEIGHTS / logarithms.std(0).clip(MIN_SPREADS)
     own /= 2 * own[:2].sum()  # so that the novelty grows like a distance
     powers = np.zeros((5, 4), np.float32)

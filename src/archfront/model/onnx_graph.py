@@ -38,13 +38,13 @@ def onnx_model(
     for number, node in enumerate(graph.nodes[1:], 1):
         values.append(writer.layer(number, *(values[source] for source in node.inputs)))
     logits = values[-1] if sharpness == 1 else writer.op("Mul", values[-1], float(sharpness))
-    writer.nodes.append(helper.make_node("Softmax", [logits], ["probabilities"], axis=1))
+    writer.nodes.append(helper.make_node("Sigmoid" if graph.task.several else "Softmax", [logits], ["probabilities"]))
     images = helper.make_tensor_value_info("images", TensorProto.UINT8, ["N", *graph.image])
     outputs = [helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, ["N", graph.shape(-1).channels])]
     if novelty:
         node, features = graph.nodes[graph.embedding], values[graph.embedding]
         features = writer.unmirrored(features, node.shape) if node.views > 1 else features
-        logarithm = log_novelty(writer.op, novelty, features, graph.image)
+        logarithm = log_novelty(writer.op, novelty, features, graph.image, graph.task)
         writer.nodes.append(helper.make_node("Exp", [logarithm], ["novelty"]))
         outputs.append(helper.make_tensor_value_info("novelty", TensorProto.FLOAT, ["N"]))
     model = helper.make_model(
@@ -120,6 +120,12 @@ class _Writer:
                 return op("Concat", x, op("Gather", x, np.arange(given.width)[::-1], axis=3), axis=0)
             case layers.Unmirror():
                 return self.unmirrored(x, given)
+            case layers.Vote(several_labels=True):  # a sigmoid would round a small share to zero
+                yes, no = (
+                    op("Sum", *(op("Exp", op("Neg", op("Softplus", op("Mul", each, sign)))) for each in (x, *others)))
+                    for sign in (-1.0, 1.0)
+                )
+                return op("Sub", op("Log", yes), op("Log", no))
             case layers.Vote():
                 return op("Log", op("Sum", *(op("Softmax", logits, axis=1) for logits in (x, *others))))
             case layers.Features("flatten"):

@@ -8,12 +8,13 @@ from onnx import TensorProto
 from archfront.model.contrast import Axis
 from archfront.model.novelty import FLOORS, SIGNS, Novelty
 from archfront.networks.layers import Shape
+from archfront.task import Task
 
 Operator = Callable[..., str]  # adds one to the graph, and gives the name of its output
 ROWS = np.array([1], np.int64)  # the axis along which they run
 
 
-def log_novelty(op: Operator, novelty: Novelty, features: str, image: Shape) -> str:
+def log_novelty(op: Operator, novelty: Novelty, features: str, image: Shape, task: Task) -> str:
     """It also reads the graph's `images` and `probabilities`."""
     steps, centres = (op("Cast", array, to=TensorProto.FLOAT) for array in (novelty.axes, novelty.centres))
     standard, axes = op("Mul", op("Sub", features, novelty.mean), novelty.scale), op("Mul", steps, novelty.step)
@@ -23,7 +24,11 @@ def log_novelty(op: Operator, novelty: Novelty, features: str, image: Shape) -> 
     nearest = op("Add", op("ReduceSumSquare", whitened, ROWS), op("ReduceMin", to_centres, ROWS))
     aside = op("ReduceSumSquare", op("Gemm", along, axes, standard, alpha=-1.0, transB=1), ROWS)
     squares, counts = zip(*_contrasts(op, image), strict=True)
-    terms = op("Concat", nearest, aside, op("ReduceMax", "probabilities", ROWS), *squares, axis=1)
+    if task.several:
+        confidence = op("ReduceProd", op("Max", "probabilities", op("Sub", 1.0, "probabilities")), ROWS)
+    else:
+        confidence = op("ReduceMax", "probabilities", ROWS)
+    terms = op("Concat", nearest, aside, confidence, *squares, axis=1)
     logarithms = op("Log", op("Add", op("Mul", terms, SIGNS / [1, 1, 1, *counts]), FLOORS))
     return op("ReduceMax", op("Gemm", logarithms, novelty.powers, novelty.offsets), ROWS, keepdims=0)
 

@@ -58,6 +58,7 @@ class SavedModel:
     int8: bytes = b""  # an 8-bit model is this ONNX file, less its metadata, and has no other weights
     sharpness: float = 1  # the factor on its logits that calibrates it
     novelty: dict[str, NDArray[Any]] = field(default_factory=dict)  # the fields of `Novelty`
+    thresholds: list[float] = field(default_factory=list)  # with several labels an image, for each class
 
     def stored_onnx(self) -> bytes | None:
         """Its own file, if that is whole: in its folder or, for a run's `model/`, beside it."""
@@ -90,6 +91,7 @@ class SavedModel:
             "classes": self.classes,
             "reading": asdict(self.format),
             "sharpness": self.sharpness,
+            "thresholds": self.thresholds,
             "about": self.about,
             "graph": self.graph.to_json(),
         }
@@ -138,9 +140,10 @@ class SavedModel:
                 raise ValueError("the classes do not fit the graph")
             if not 0 < (sharpness := description.get("sharpness", 1)) < math.inf:
                 raise ValueError("the sharpness is no positive number")
-            model = cls(
-                graph, weights, classes, format, seen, about, **extras, frozen_in=folder, int8=int8, sharpness=sharpness
-            )
+            if len(thresholds := [*map(float, description.get("thresholds", []))]) not in (0, len(classes)):
+                raise ValueError("the thresholds do not fit the classes")
+            rest: dict[str, Any] = extras | {"int8": int8, "sharpness": sharpness, "thresholds": thresholds}
+            model = cls(graph, weights, classes, format, seen, about, frozen_in=folder, **rest)
             for name, digest in model.frozen_files.items():
                 if file_digest(folder / name) != digest:
                     raise ValueError(f"{name} has changed")

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import compress
+from itertools import chain, compress
 from math import sqrt
 from statistics import NormalDist, fmean
 from typing import Any
 
 from archfront.data.listing import natural_order
+from archfront.task import NO_LABEL, ONE_LABEL, Task
 
 Score = dict[str, Any]
 
@@ -28,24 +29,36 @@ def effective_size(hits: Sequence[bool], groups: Sequence[int]) -> float:
     return min(len(sizes), share * (1 - share) / variance) if variance else len(sizes)
 
 
-def score(truth: Sequence[str], predicted: Sequence[str], groups: Sequence[int]) -> Score:
-    """Images of one group are related, and are no independent evidence."""
+def score(truth: Sequence[str], predicted: Sequence[str], groups: Sequence[int], task: Task = ONE_LABEL) -> Score:
+    """An image is right if all its labels are. Those of one group are related, and are no independent evidence."""
     hits = [label == guess for label, guess in zip(truth, predicted, strict=True)]
-    images, named = Counter(truth), Counter(predicted)
-    right = Counter(compress(truth, hits))
+    images, named = (Counter(chain.from_iterable(map(task.names, labels))) for labels in (truth, predicted))
+    pairs = zip(map(task.names, truth), map(task.names, predicted), strict=True)
+    right = Counter(name for own, guessed in pairs for name in own if name in guessed)
+    f1 = {name: 2 * right[name] / count for name, count in (images + named).items()}
     classes = {
-        label: {
-            "images": images[label],
-            "recall": right[label] / images[label],
-            "precision": right[label] / named[label] if named[label] else None,
+        name: {
+            "images": images[name],
+            "recall": right[name] / images[name],
+            "precision": right[name] / named[name] if named[name] else None,
         }
-        for label in sorted(images, key=natural_order)
+        for name in sorted(images, key=natural_order)
     }
+    balanced = fmean([*f1.values()] or [1]) if task.several else fmean(right[name] / images[name] for name in images)
     return {
         "images": len(truth),
         "groups": len(set(groups)),
         "accuracy": fmean(hits),
         "interval": wilson_interval(fmean(hits), effective_size(hits, groups)),
-        "balanced_accuracy": fmean(right[label] / images[label] for label in images),
+        "balanced_accuracy": balanced,
+        **({"macro_f1": balanced} if task.several else {}),
         "classes": classes,
     }
+
+
+def label_pairs(truth: Sequence[str], predicted: Sequence[str], task: Task) -> Counter[tuple[str, str]]:
+    """How often each true class was taken for each class."""
+    classes = list(dict.fromkeys(chain.from_iterable(map(task.names, [*truth, *predicted]))))
+    numbers = task.paired(task.targets(truth, classes), task.targets(predicted, classes))
+    names = [*classes, NO_LABEL]
+    return Counter((names[own], names[taken]) for own, taken in zip(*numbers, strict=True))

@@ -20,6 +20,7 @@ from archfront.networks.layers import (
     Unmirror,
     Vote,
 )
+from archfront.task import ONE_LABEL, Task, task_with
 
 FLOAT_BYTES = 4
 NODE_BYTES, INT8_NODE_BYTES, INT8_CHANNEL_BYTES = 150, 250, 14
@@ -39,8 +40,8 @@ class Node:
 class Graph:
     """Node 0 is the image, every node reads earlier ones, and the last gives one logit per class."""
 
-    def __init__(self, image: Shape) -> None:
-        self.nodes = [Node(Input(), (), image)]
+    def __init__(self, image: Shape, task: Task = ONE_LABEL) -> None:
+        self.nodes, self.task = [Node(Input(), (), image)], task
 
     def add(self, layer: Layer, *inputs: int) -> int:
         """Append a layer, and return its node's number."""
@@ -59,7 +60,7 @@ class Graph:
     @classmethod
     def joined(cls, members: Sequence["Graph"], join: Layer) -> tuple["Graph", list[list[int]]]:
         """It takes the largest of their inputs. With it come the new numbers of each member's nodes."""
-        graph = cls(max((member.image for member in members), key=prod))
+        graph = cls(max((member.image for member in members), key=prod), members[0].task)
         numbers = [graph.embed(member, graph.resized(member.image)) for member in members]
         graph.add(join, *(own[-1] for own in numbers))
         return graph, numbers
@@ -70,7 +71,7 @@ class Graph:
 
     def with_mirror(self) -> "Graph":
         """Its predictions average the logits of the image and of its mirror image. Each node moves up by one."""
-        graph = Graph(self.image)
+        graph = Graph(self.image, self.task)
         graph.add(Unmirror(), graph.embed(self, graph.add(Mirror(), 0))[-1])
         return graph
 
@@ -172,12 +173,12 @@ class Graph:
             {"layer": type(node.layer).__name__, "inputs": list(node.inputs), **asdict(node.layer)}
             for node in self.nodes[1:]
         ]
-        return {"input": list(self.image), "layers": layers}
+        return {"input": list(self.image), "layers": layers, "several_labels": self.task.several}
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "Graph":
         kinds = {kind.__name__: kind for kind in Layer.__subclasses__()}
-        graph = cls(Shape(*content["input"]))
+        graph = cls(Shape(*content["input"]), task_with(content.get("several_labels")))
         for entry in content["layers"]:
             fields: dict[str, Any] = {
                 key: tuple(value) if isinstance(value, list) else value for key, value in entry.items()

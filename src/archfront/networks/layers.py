@@ -218,6 +218,8 @@ class Shake(Layer):
 class Vote(Layer):
     """Logits whose probabilities are the mean of its inputs' probabilities."""
 
+    several_labels: bool = False
+
 
 @dataclass(frozen=True)
 class Concat(Layer):

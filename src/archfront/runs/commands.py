@@ -25,10 +25,15 @@ def repeating(run: Run, limits: Sequence[Limit] = ()) -> str:
     source, size = request["source"] or "DATA", request["image_size"]
     is_usual = spec.may_balance and spec.preset.name == "auto" and "latency" in spec.objectives
     objectives = None if is_usual else ",".join(run.objectives)
-    searched = {"space": spec.preset.name, "objectives": objectives, "optimizer": spec.method}
+    searched = {
+        "space": None if spec.from_run else spec.preset.name,
+        "objectives": objectives,
+        "optimizer": spec.method,
+    }
     command = "search" if limits else spec.command  # only a search takes them
     options = ({} if spec.command == "train" else searched | {"trials": spec.trials, "workers": spec.workers}) | {
         "budget": f"{spec.budget:.12g}s" if spec.budget < math.inf else None,
+        "from": spec.from_run,
         "epochs": spec.epochs,
         "seed": spec.seed,
         "backbone": spec.backbones if spec.command == "search" else None,

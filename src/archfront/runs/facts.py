@@ -11,6 +11,7 @@ from archfront.data.manifest import Manifest
 from archfront.errors import InputError
 from archfront.runs.audit import Audit
 from archfront.runs.database import Database
+from archfront.runs.inheritance import Comparison, Inheritance
 from archfront.runs.spec import Plan, SearchSpec, Setup
 from archfront.runs.trial import Trial
 from archfront.runs.validation import Validation
@@ -67,6 +68,8 @@ class Facts:
     finished = Fact[bool](bool)
     test_predictions = Fact[list[Prediction]](list[Prediction])
     audit = Fact[Audit](Audit)
+    inheritance = Fact[Inheritance](Inheritance)
+    comparison = Fact[Comparison](Comparison)
     # Users get these as they are: `inspect --json`, `run.model`, and the report's thumbnails.
     data = Fact[dict[str, Any]](dict[str, Any])
     model = Fact[dict[str, Any]](dict[str, Any])

@@ -5,10 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from archfront.errors import InputError
+from archfront.task import Floats, Targets, task_of
 
 MEASURES = ("error", "balanced_error", "loss", "time", "parameters", "macs", "latency", "size")
 ERRORS = ("error", "balanced_error", "loss")
@@ -61,20 +59,14 @@ def parse_limit(text: str) -> Limit:
     raise InputError(f"cannot read the limit {text!r}: write it as 'size<=300kB', 'parameters<=200k' or 'latency<=2ms'")
 
 
-def class_errors(guesses: NDArray[np.intp], targets: NDArray[np.intp]) -> NDArray[np.float64]:
-    """Of each class that has images."""
-    counts = np.bincount(targets)
-    return np.bincount(targets, guesses != targets)[counts > 0] / counts[counts > 0]
-
-
-def validation_measures(probabilities: NDArray[np.float32], targets: NDArray[np.intp]) -> dict[str, float]:
-    guesses = probabilities.argmax(1)
-    wrong = guesses != targets
+def validation_measures(probabilities: Floats, decided: Targets, targets: Targets) -> dict[str, float]:
+    task = task_of(targets)
+    error = float(task.errors(decided, targets).mean())
     return {
-        "error": float(wrong.mean()),
-        "balanced_error": float(class_errors(guesses, targets).mean()),
-        "loss": abs(math.log(max(1 - wrong.mean(), 0.5 / len(targets)))),
-        "cross_entropy": float(-np.log(probabilities[np.arange(len(targets)), targets].clip(1e-9)).mean()),
+        "error": error,
+        "balanced_error": float(task.balanced_errors(decided, targets).mean()),
+        "loss": abs(math.log(max(1 - error, 0.5 / len(targets)))),
+        "cross_entropy": float(task.losses(probabilities, targets).mean()),
     }
 
 

@@ -32,6 +32,8 @@ def origin(model: Facts) -> str:
     """Which trial the model is, and where that comes from."""
     if "role" not in model:
         return f"{'scaled up from ' * model['retrained']}trial {model['trial']}"
+    if model["role"] == "inherited":
+        return f"trial {model['trial']} (trained on from the earlier run's)"
     parents = listed([*map(str, model["parents"])], None) if model["parents"] else ""
     return f"trial {model['trial']}" + (
         f" ({ORIGINS[model['role']]} {parents})" if parents and model["role"] in ORIGINS else ""

@@ -20,11 +20,12 @@ from archfront.errors import InputError
 from archfront.files import write_whole
 from archfront.model.saved import DESCRIPTION, trial_folder
 from archfront.optimize import Real
-from archfront.runs import format_1
+from archfront.runs import format_1, front_views
 from archfront.runs.audit import Audit
 from archfront.runs.database import Database
 from archfront.runs.facts import Facts, as_stored
 from archfront.runs.folders import is_locked, locked
+from archfront.runs.inheritance import Comparison
 from archfront.runs.measures import quality_measure
 from archfront.runs.ranking import Ranking
 from archfront.runs.spec import SearchSpec, Setup, parameter_facts
@@ -33,6 +34,7 @@ from archfront.runs.trial import Trial
 QUIET_SECONDS = 15  # after which a writer on another machine counts as gone
 TRAINING_FILE, VALIDATION_FILE, TEST_FILE = "training.npy", "validation.npy", "test.npy"  # of a trial's probabilities
 LEVERAGE_FILE, TEST_NOVELTY_FILE = "leverage.npy", "test-novelty.npy"
+SKETCHES_FILE = "sketches.npz"  # of the images that only the models before an update have seen
 
 
 class Run:
@@ -55,6 +57,9 @@ class Run:
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
+
+    def _repr_html_(self) -> str:
+        return front_views.as_html(self)
 
     @property
     def spec(self) -> SearchSpec:
@@ -130,6 +135,11 @@ class Run:
         )
 
     @property
+    def comparison(self) -> Comparison | None:
+        """Of an update's model with that of the earlier run."""
+        return self.facts.comparison
+
+    @property
     def manifest(self) -> Manifest | None:
         """Of the data, once that has been read."""
         return self.facts.manifest or (Manifest.from_summary(summary) if (summary := self.facts.data) else None)
@@ -162,6 +172,16 @@ class Run:
     def backbone_folder(self) -> Path:
         """Pretrained weights, while the run is under way. The models that use them have links to the same files."""
         return self.path / "backbones"
+
+    @property
+    def feature_folder(self) -> Path:
+        """What frozen backbones made of the images."""
+        return self.path / "features"
+
+    @property
+    def inherited_folder(self) -> Path:
+        """The earlier run's models, while an update is under way."""
+        return self.path / "inherited"
 
     def trial_folder(self, number: int) -> Path:
         return trial_folder(self.path, number)

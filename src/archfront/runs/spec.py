@@ -18,6 +18,7 @@ from archfront.optimize import Choice, Integer, Real, Tuning
 from archfront.optimize.parameters import Parameter
 from archfront.runs.measures import Limit
 from archfront.runs.trial import Trial
+from archfront.task import Task, task_with
 from archfront.training.recipe import ALIASES
 
 
@@ -118,6 +119,7 @@ class SearchSpec:
     from_trial: bool = False  # the network to train comes from a run, not from a file
     pictures: bool = True  # in the report
     model_on_top: bool = False  # the run's folder is itself the model's folder
+    from_run: str | None = None  # that it updates
 
     @property
     def has_baseline(self) -> bool:
@@ -145,6 +147,11 @@ class Setup:
     workers: list[dict[str, Any]] = field(default_factory=list)
     bfloat16: bool = False
     backbones: dict[str, Pretrained] = field(default_factory=dict)  # all that its trials may have used
+    several_labels: bool = False
+
+    @property
+    def task(self) -> Task:
+        return task_with(self.several_labels)
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ class Trial:
     role: str = "proposal"
     stage: Stage = "explore"
     parents: list[int] = field(default_factory=list)
+    inherits: int | None = None  # in an update, the earlier run's trial that it goes on from
     # On each fold of the validation images, for paired tests. See `Validation`.
     fold_errors: list[float] = field(default_factory=list, repr=False)
     fold_losses: list[float] = field(default_factory=list, repr=False)

@@ -15,7 +15,7 @@ from archfront.runs import format_1
 from archfront.runs.folders import claimed
 from archfront.runs.run import Run
 from archfront.runs.spec import Plan, Preset, SearchSpec
-from archfront.searching import delivery
+from archfront.searching import delivery, updating
 from archfront.searching.budget import Budget, parse_budget
 from archfront.searching.origins import Origin
 from archfront.searching.pipeline import carry_out
@@ -28,6 +28,32 @@ def search(request: Request, options: Options, resources: Resources, out: Path |
     preset, file = load_preset(os.fspath(options.space))
     request = replace(request, validation_images=file.validation_images)
     return _begin(spec_of("search", request, preset, file, options), None, resources, out, observer)
+
+
+def update(
+    earlier: Path, request: Request, options: Options, resources: Resources, out: Path | None, observer: Observer
+) -> Run:
+    """A search that starts from another run. The options that are left out are that run's."""
+    old = updating.checked_start(earlier)
+    if out and out.expanduser().resolve().is_relative_to(old.path.resolve()):
+        raise InputError(f"an update leaves {old.path} as it is: choose an --out outside it")
+    before, request = old.spec, updating.inherited_request(request, old)
+    is_same = os.fspath(options.space).casefold() == "auto"
+    preset, file = (before.preset, PresetFile()) if is_same else load_preset(os.fspath(options.space))
+    spec = spec_of(
+        "search", replace(request, validation_images=before.request.validation_images), preset, file, options
+    )
+    if options.objectives is None and is_same:
+        spec = replace(spec, objectives=before.objectives, may_balance=before.may_balance)
+    spec = replace(
+        spec,
+        limits=spec.limits or before.limits,
+        flip=spec.flip and before.flip,
+        pictures=spec.pictures and before.pictures,
+        backbones=before.backbones if spec.backbones is None else spec.backbones,
+        from_run=str(old.path.resolve()),
+    )
+    return _begin(spec, None, resources, out, observer)
 
 
 def tune(origin: Origin, options: Options, resources: Resources, out: Path | None, observer: Observer) -> Run:
@@ -56,16 +82,16 @@ def train(
 
 def resume(
     run: Run, budget: Budget | None, trials: int | None, data: Any, test: Any, resources: Resources, observer: Observer
-) -> bool:
-    """Finish a run, after adding `budget` and `trials` to it. False if there was nothing to do."""
+) -> None:
+    """Finish a run, after adding `budget` and `trials` to it."""
     seconds = None if budget is None else parse_budget(budget)
     check_counts(trials=trials)
     run.database.check()
     if not (seconds or trials) and run.finished and delivery.is_whole(run):
-        return False
+        return
     with run.writing():
         if run.finished and (delivery.is_whole(run) or delivery.restore(run, observer)) and not (seconds or trials):
-            return True
+            return
         moved = {name: source for name, source in {"source": data, "test": test}.items() if source is not None}
         request = replace(run.spec.request, **moved)
         replace(run.spec, request=request).check_reachable(run.path)
@@ -76,7 +102,6 @@ def resume(
             _go_on(run, None, None, request, resources, observer)
             resources = replace(resources, started=None)
         _go_on(run, seconds, trials, request, resources, observer)
-    return True
 
 
 def _begin(

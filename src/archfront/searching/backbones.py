@@ -2,12 +2,12 @@
 
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from archfront.errors import InputError
-from archfront.files import link_whole, write_whole
+from archfront.files import link_all, write_whole
 from archfront.model.saved import BACKBONES, file_digest
 from archfront.networks.layers import backbone_file
 from archfront.networks.pretrained import Pretrained
@@ -42,19 +42,24 @@ class OutOfReach(Exception):
     pass
 
 
-def loaded(run: Run, workspace: Workspace, required: bool) -> dict[str, Pretrained]:
-    """Those at hand, each timed. Only one that a new run names is `required`: others may be left out."""
+def loaded(
+    run: Run, workspace: Workspace, required: bool, known: Mapping[str, Pretrained], only: Collection[str] | None = None
+) -> dict[str, Pretrained]:
+    """Those at hand, each timed. Only one that a new run names is `required`: others may be left out.
+
+    The run has the files of some `known` ones. An update wants `only` those that it inherits.
+    """
     names, folder, pool = run.spec.backbones, run.backbone_folder, workspace.pool
-    if names is None:
-        names, required = _worth_fetching(workspace), False
-    for path in run.path.glob(f"trials/*/{BACKBONES}"):
-        link_whole(path, folder / path.name)
-    known = run.setup.backbones
+    link_all(run.path.glob(f"trials/*/{BACKBONES}"), folder)
     backbones = [each for each in known.values() if (folder / backbone_file(each.digest)).exists()]
+    if only is not None:
+        names, required = [name for name in (BUILT_IN if names is None else names) if Path(name).name in only], False
+        backbones = [each for each in backbones if each.name in {Path(name).name for name in names}]
+    elif names is None:
+        names, required = _worth_fetching(workspace), False
     names = [name for name in names if Path(name).name not in {each.name for each in backbones}]
     backbones += _fetched(names, required, folder, workspace.clock, workspace.observer)
-    for path in folder.glob(BACKBONES):
-        link_whole(path, workspace.scratch / path.name)
+    link_all(folder.glob(BACKBONES), workspace.scratch)
     at_hand = {}
     workers = [worker for worker in pool.workers if worker.seat.kind == pool.seat.kind] or pool.wait()[:1]
     for batch in (backbones[at : at + len(workers)] for at in range(0, len(backbones), len(workers))):

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from archfront.errors import InputError
-from archfront.model.design import Design, Task
+from archfront.model.design import Design, Designer
 from archfront.networks.families import FAMILIES
 from archfront.networks.layers import Shape
 from archfront.optimize import Config, Space
 from archfront.optimize.repair import repaired
+from archfront.runs.inheritance import Heirloom
 from archfront.runs.measures import Limit, quality_measure
 from archfront.runs.ranking import LEADING_KINDS, Ranking
 from archfront.runs.spec import SearchSpec, Setup
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 MIN_REFIT_SHARE = 0.1
 MIN_QUANTISING_TRIALS = 5  # in a round: with fewer, none can be spared for it
-METADATA_BYTES = 1400  # of an ONNX file, beside the classes
+METADATA_BYTES, THRESHOLD_BYTES = 1400, 8  # of an ONNX file: beside the classes, and for each of several labels
 PRETRAINED_HANDICAP = 1.1  # on the loss: the first probe is the cheapest, and has the most to gain
 
 
@@ -46,6 +47,7 @@ class Context:
     constraints: Constraints
     known_images: int = 0  # for training and validation
     backbones: Sequence[str] = ()  # those of the setup that new trials can use
+    heirlooms: Sequence[Heirloom] = ()  # in the first round of an update
 
     @classmethod
     def of(
@@ -62,7 +64,8 @@ class Context:
         limits = [Limit(name, most / pool.scale if name == "time" else most) for name, most in spec.limits]
         memory = min((worker.seat.memory for worker in pool.workers), default=pool.seat.memory)
         may_quantise = setup.preset.epochs is None and (spec.trials or math.inf) - first_trial >= MIN_QUANTISING_TRIALS
-        files = METADATA_BYTES + len(json.dumps([data.classes, data.format.band_levels])), may_quantise
+        thresholds = THRESHOLD_BYTES * (len(data.classes) + 3) * data.task.several
+        files = METADATA_BYTES + len(json.dumps([data.classes, data.format.band_levels])) + thresholds, may_quantise
         constraints = Constraints(limits, memory, pool.strongest.lone_memory, workspace.latency, *files)
         share, workers = len(data.splits["validation"]) / len(data.known), max(len(pool.workers), 1)
         machine = workers, workspace.costs, constraints
@@ -99,14 +102,13 @@ class Context:
         return self.validation_share if self.validation_share >= MIN_REFIT_SHARE else 0
 
     @cached_property
-    def task(self) -> Task:
+    def designer(self) -> Designer:
         preset = self.setup.preset
-        return Task(
-            preset.family, preset.fixed, self.stored, self.classes, self.costs.staged.training, self.setup.backbones
-        )
+        data = self.stored, self.classes, self.costs.staged.training
+        return Designer(preset.family, preset.fixed, *data, self.setup.backbones, self.setup.task)
 
     def design(self, config: Mapping[str, Any]) -> Design:
-        return self.task.design(config)
+        return self.designer.design(config)
 
     @cached_property
     def space(self) -> Space:
@@ -136,7 +138,8 @@ class Context:
         """A configuration within the limits and the memory: for `auto`, the first design. Refuses if there is none."""
         preset, constraints, config = self.setup.preset, self.constraints, self.conformed({})
         if self.spec.has_baseline:
-            known = baseline_config(min(preset.fixed.get("image_size", FIRST_SIZE), self.task.side), self.task.images)
+            side = min(preset.fixed.get("image_size", FIRST_SIZE), self.designer.side)
+            known = baseline_config(side, self.designer.images)
             for width in widths(known["width"], 1):
                 if constraints.excess(self.design(config := self.conformed(known | {"width": width}))) <= 0:
                     return config

@@ -7,6 +7,7 @@ from dataclasses import replace
 from archfront.data.scratch import scratch_folder
 from archfront.errors import InputError, SearchError
 from archfront.files import write_whole
+from archfront.model.design import Designer
 from archfront.model.novelty import NoveltyDiffers
 from archfront.model.saved import DESCRIPTION, ONNX_FILE, SavedModel, file_digest
 from archfront.progress import Observer
@@ -14,9 +15,11 @@ from archfront.runs.run import TEST_FILE, TEST_NOVELTY_FILE, Run
 from archfront.runs.trial import Trial
 from archfront.searching import shipping
 from archfront.searching.auditing import audited
+from archfront.searching.comparing import compared
 from archfront.searching.safeguards import safeguarded
 from archfront.searching.staging import Workspace
 from archfront.searching.testing import predictions_and_mistakes, scores
+from archfront.workers.features import FEATURES, stores_of
 from archfront.workers.jobs import JobFailed, Score
 from archfront.workers.pool import Resources, opened_pool
 
@@ -54,7 +57,7 @@ def deliver(run: Run, workspace: Workspace) -> None:
     if files := {trial.number: files[trial.number] for trial in _unshipped(run)}:
         _test(run, {number: model for number, (model, _) in files.items()}, workspace)
     for number, (model, content) in files.items():
-        model = replace(model, about=model.about | scores(run, number, workspace.dataset))
+        model = replace(model, about=model.about | scores(run, number, model, workspace.dataset))
         (model := shipping.written(model, content, run.trial_folder(number))).save(run.trial_folder(number))
         run.facts.update(members=(run.facts.members or {}) | {str(number): model.about})
 
@@ -66,8 +69,10 @@ def deliver(run: Run, workspace: Workspace) -> None:
     model = SavedModel.load(folder := run.trial_folder(best.number))
     write_whole(run.path / ONNX_FILE, (folder / ONNX_FILE).read_bytes())  # no link: this one is the user's to change
     model.save(run.model_folder)
-    audit = audited(run, best, model.sharpness, workspace)
-    run.facts.update(model=model.about, audit=audit, **predictions_and_mistakes(run, best, workspace))
+    audit = audited(run, best, model, workspace)
+    tested = predictions_and_mistakes(run, best, model, workspace)
+    comparison = compared(run, tested["test_predictions"], workspace)
+    run.facts.update(model=model.about, audit=audit, comparison=comparison, **tested)
 
 
 def _unshipped(run: Run) -> list[Trial]:
@@ -119,20 +124,33 @@ def _test(run: Run, models: dict[int, SavedModel], workspace: Workspace) -> None
         if novelty is not None:
             run.keep_outputs(number, TEST_NOVELTY_FILE, novelty)
         run.keep_outputs(number, TEST_FILE, probabilities)
+    if any(model.frozen_files for model in models.values()):
+        workspace.keep_features(run)
 
 
 def finish(run: Run) -> None:
-    from archfront.report.page import REPORT_FILE, write_report  # slow to import, so not before the run exists
+    from archfront.reporting.page import REPORT_FILE, write_report  # slow to import, so not before the run exists
 
     write_report(run, run.path / REPORT_FILE, run.spec.pictures)
     run.facts.update(finished=True)
-    for folder in (run.checkpoint_folder, run.backbone_folder):
+    for folder in (run.checkpoint_folder, run.backbone_folder, run.inherited_folder):
         shutil.rmtree(folder, ignore_errors=True)
+    _drop_unused_features(run)
+
+
+def _drop_unused_features(run: Run) -> None:
+    if (kept := set(run.feature_folder.glob(FEATURES))) and (manifest := run.manifest):
+        designer = Designer("", {}, manifest.format.shape, len(manifest.classes), 0, run.setup.backbones)
+        ranking = run.ranking()
+        probes = (trial for trial in (*ranking.front, *ranking.leaders) if trial.kind == "probe")
+        stores = [store for trial in probes for store in stores_of(designer.graph(trial.config)).values()]
+        for path in kept.difference(*(run.feature_folder.glob(store.pattern) for store in stores)):
+            path.unlink()
 
 
 def is_whole(run: Run) -> bool:
     """Whether all that a finished run delivers is there. A damaged model is refused: it may be all that is left."""
-    from archfront.report.page import REPORT_FILE
+    from archfront.reporting.page import REPORT_FILE
 
     return _has_files(run) and (run.path / REPORT_FILE).exists()
 

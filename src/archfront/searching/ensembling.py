@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from archfront.errors import InputError
 from archfront.files import link_whole
-from archfront.model.calibration import fitted_sharpness
 from archfront.model.ensemble import combined, greedy_selection
 from archfront.model.saved import SavedModel, trial_folder
 from archfront.networks.graph import Graph
@@ -18,12 +17,13 @@ from archfront.networks.layers import Vote
 from archfront.progress import Observer
 from archfront.runs import format_1
 from archfront.runs.folders import claimed
-from archfront.runs.measures import quality_measure, validation_measures
+from archfront.runs.measures import quality_measure
 from archfront.runs.run import VALIDATION_FILE, Run
 from archfront.runs.spec import Plan
 from archfront.runs.trial import Trial
 from archfront.searching import delivery, shipping
 from archfront.searching.pipeline import carry_out
+from archfront.searching.safeguards import calibrated
 from archfront.workers.pool import Resources
 
 
@@ -46,13 +46,13 @@ def make_ensemble(source: Run, top: int, greedy: bool, out: Path | None, observe
     probabilities, quality = [source.validation_outputs(trial) for trial in members], quality_measure(source.objectives)
 
     def cost(average: NDArray[np.float32]) -> tuple[float, float]:
-        values = validation_measures(average, np.array(validation.targets))
+        values = validation.scores(average, balanced=False)["values"]
         return values[quality], values["cross_entropy"]
 
     chosen = greedy_selection(probabilities, cost, top) if greedy else range(len(members))
     members, average = [members[index] for index in chosen], np.mean([probabilities[index] for index in chosen], axis=0)
     models = [SavedModel.load(source.trial_folder(trial.number)) for trial in members]
-    graph = Graph.joined([model.graph for model in models], Vote())[0]
+    graph = Graph.joined([model.graph for model in models], Vote(source.setup.several_labels))[0]
     scores = validation.scores(average, quality == "balanced_error")
     scores["values"] |= {"parameters": graph.parameters, "macs": graph.macs, "size": graph.file_bytes()}
     for name in {"time", "latency"}.intersection(*(trial.values for trial in members)):
@@ -80,7 +80,7 @@ def make_ensemble(source: Run, top: int, greedy: bool, out: Path | None, observe
             carry_out(run, spec, Resources(workers=1), observer, resumed=True, undo=lambda: None)
         except InputError as error:
             observer.remark(f"The ensemble is not tested: {str(error).partition(': ')[0]}.")
-            replace(model, sharpness=fitted_sharpness(average, np.array(validation.targets))).save(folder)
+            calibrated(model, average, validation).save(folder)
             run.facts.update(model=shipping.described(model, trial).about | {"test": None, "test_accuracy": None})
             delivery.restore(run, observer)
     return run

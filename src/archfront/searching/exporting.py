@@ -6,7 +6,6 @@ from typing import Any
 from archfront.data.dataset import read_dataset
 from archfront.data.scratch import scratch_folder
 from archfront.errors import SearchError
-from archfront.model.calibration import sharpened
 from archfront.model.export import checked_images, trailer
 from archfront.model.in_onnxruntime import Session
 from archfront.model.saved import SavedModel
@@ -29,7 +28,9 @@ def in_int8(
         observer.phase("Quantising")
         scored, held_out = validation_rows(dataset, request)[1], None
         if "role" in model.about and run.has_weights(trial := run.trials[model.about["trial"]]):
-            held_out = sharpened(run.validation_outputs(trial), model.sharpness) if run.facts.validation else None
+            held_out = (
+                dataset.task.sharpened(run.validation_outputs(trial), model.sharpness) if run.facts.validation else None
+            )
         balanced = quality_measure(run.objectives) == "balanced_error"
         try:
             made = quantised(content, model.graph.image, dataset, scored, held_out, balanced)

@@ -15,6 +15,7 @@ from archfront.networks.graph import Graph
 from archfront.runs.run import TRAINING_FILE, Run
 from archfront.runs.trial import Trial
 from archfront.searching.results import Results
+from archfront.searching.updating import inherited_teacher
 from archfront.training.outcome import Checkpoint, CurvePoint, Teacher
 from archfront.workers.jobs import Died, JobFailed, Train
 from archfront.workers.machine import ATTEMPTS
@@ -55,7 +56,7 @@ def train(trial: Trial, within: float, results: Results) -> None:
     wanted = max(length / CHECKPOINTS, WEIGHT_SECONDS * design.graph.parameters)
     period = spec.checkpoint_seconds or float(np.clip(wanted, *CHECKPOINT_SECONDS))
     last, curve = _start(trial, within, results), []
-    teacher = _teacher(run, trial, design.graph) if trial.role == "student" else None
+    teacher = _teacher(run, trial, design.graph, workspace.dataset.classes)
 
     def note(content: Checkpoint | CurvePoint) -> None:
         nonlocal last
@@ -106,12 +107,16 @@ def _title(trial: Trial, graph: Graph) -> str:
     for number, layer in graph.backbones.items():
         height, width, _ = graph.shape(graph.nodes[number].inputs[0])
         return f"Training {'a head on ' * layer.frozen}{layer.name} at {height}x{width} ({size})"
-    return f"Training from scratch ({size})"
+    return f"Training {'from scratch' if trial.inherits is None else 'the earlier network on'} ({size})"
 
 
-def _teacher(run: Run, trial: Trial, graph: Graph) -> Teacher:
+def _teacher(run: Run, trial: Trial, graph: Graph, classes: list[str]) -> Teacher | None:
     """A student starts from what its last such parent made of the same backbone, and learns what a probe predicts."""
+    if trial.role not in ("student", "inherited"):
+        return None
     teacher, trials = Teacher({}, None), run.trials
+    if trial.inherits is not None:
+        teacher = inherited_teacher(run, trial.inherits, graph, classes)
     for parent in (trials[number] for number in trial.parents):
         if (run.trial_folder(parent.number) / TRAINING_FILE).exists():
             teacher = teacher._replace(probabilities=run.outputs(parent.number, TRAINING_FILE))

@@ -12,9 +12,9 @@ from dataclasses import replace
 from archfront.data.summary import summarised
 from archfront.errors import InputError, SearchError
 from archfront.progress import Observer
-from archfront.runs.run import Run
+from archfront.runs.run import SKETCHES_FILE, Run
 from archfront.runs.spec import Plan, SearchSpec
-from archfront.searching import backbones, delivery
+from archfront.searching import backbones, delivery, updating
 from archfront.searching.budget import Clock, NeedsTime, too_small
 from archfront.searching.context import Context
 from archfront.searching.journal import Journal
@@ -31,6 +31,8 @@ def carry_out(
     """The caller holds the run's lock. `undo` is called if the spec is refused before any work is done."""
     clock = Clock(spec.budget, resources.started, run.facts.seconds or 0)
     resources = replace(resources, run=f"{socket.gethostname()}:{run.path.resolve()}")
+    if spec.from_run and not (run.facts.plan or Plan()).first_trial:  # its trials run one after another
+        resources = replace(resources, workers=1)
     observer.opened(run)
     run.database.interrupt_running()
     with ExitStack() as stack:
@@ -41,7 +43,9 @@ def carry_out(
         except (InputError, SearchError):
             stack.close()
             if not resumed:
-                shutil.rmtree(run.backbone_folder, ignore_errors=True)
+                for folder in (run.backbone_folder, run.feature_folder, run.inherited_folder):
+                    shutil.rmtree(folder, ignore_errors=True)
+                (run.path / SKETCHES_FILE).unlink(missing_ok=True)
             undo()
             raise
         if not scheduler.plan.done:
@@ -59,10 +63,13 @@ def _planned(run: Run, spec: SearchSpec, workspace: Workspace, resumed: bool) ->
     dataset, pool, clock, trials = workspace.dataset, workspace.pool, workspace.clock, run.trials
     is_new, plan = run.facts.setup is None, run.facts.plan or Plan()
     setup = setup_for(spec, dataset) if is_new else run.setup
-    at_hand = {} if plan.done else backbones.loaded(run, workspace, required=not resumed)
-    context = Context.of(
-        spec, replace(setup, backbones=setup.backbones | at_hand), workspace, trials, [*at_hand], plan.first_trial
-    )
+    context = None
+    if spec.from_run and not plan.first_trial and not plan.done:
+        context = updating.context_of(run, spec, setup, workspace)
+    if not context:
+        at_hand = {} if plan.done else backbones.loaded(run, workspace, not resumed, setup.backbones)
+        setup = replace(setup, backbones=setup.backbones | at_hand)
+        context = Context.of(spec, setup, workspace, trials, [*at_hand], plan.first_trial)
     if is_new:
         context = scheduler_for(context, plan).fitted(clock.left, workspace.observer.remark)
     scheduler = scheduler_for(context, plan)

@@ -4,13 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from archfront.data.dataset import Dataset
 from archfront.data.pictures import resized
 from archfront.data.splits import Rows
 from archfront.errors import SearchError
-from archfront.model.calibration import log_probabilities
 from archfront.networks.layers import Shape
 from archfront.runs.ranking import CLEAR_Z
 from archfront.runs.validation import z_score
@@ -42,17 +40,18 @@ def quantised(
         return Outputs.joined([Outputs(*session.outputs(resized(dataset.images[rows], image))) for rows in parts])
 
     rows = np.random.default_rng(0).permutation(dataset.splits["train"])[:CALIBRATION_IMAGES]
-    own, validation = outputs(content), validation_of(dataset, scored)
-    before = log_probabilities(own.probabilities if held_out is None else held_out)
+    own, validation, task = outputs(content), validation_of(dataset, scored), dataset.task
+    before = own.probabilities if held_out is None else held_out
     for file in int8_files(content, resized(dataset.images[rows], image)):
         rounded = outputs(file)
-        moved = log_probabilities(rounded.probabilities) - log_probabilities(own.probabilities)
-        after = softmax(before + moved, axis=1).astype(np.float32)
-        folds = [validation.scores(each, balanced)["fold_errors"] for each in (np.exp(before), after)]
+        moved = task.logits(rounded.probabilities) - task.logits(own.probabilities)
+        after = task.probabilities(task.logits(before) + moved)
+        folds = [validation.scores(each, balanced)["fold_errors"] for each in (before, after)]
         errors = float(np.mean(folds[0])), float(np.mean(folds[1]))
-        if np.mean(before.argmax(1) != after.argmax(1)) <= MAX_CHANGED and errors[1] - errors[0] <= MAX_LOSS / 2:
+        changed = task.errors(decided := validation.decided(after), validation.decided(before))
+        if changed.mean() <= MAX_CHANGED and errors[1] - errors[0] <= MAX_LOSS / 2:
             break
     if errors[1] - errors[0] > MAX_LOSS and z_score(*folds) >= CLEAR_Z:
         raise SearchError(f"in 8 bits its validation error rises from {errors[0]:.1%} to {errors[1]:.1%}")
-    accuracy = float(np.mean(after.argmax(1) == validation.targets))
+    accuracy = 1 - float(task.errors(decided, validation.truth).mean())
     return Quantised(with_limit_kept(file, own, rounded), after, errors, accuracy)

@@ -68,14 +68,18 @@ class Results:
             reason=outcome.note,
             epochs=outcome.epochs,
             curve=[list(point) for point in outcome.curve],
-            mirrors=verdicts(np.array(validation.targets), outcome.validation.argmax(1), outcome.flipped),
+            mirrors=verdicts(validation.truth, graph.task.decided(outcome.validation), outcome.flipped),
             step_seconds=outcome.step_seconds * scale,
         )
         context.observe(trial)
         if trial.role in ("screening", "pass"):
             alone = trial.stage != "explore"
-            context.costs.observe_pass(trial.number, graph, outcome.step_seconds * (1 if alone else speed), alone)
-        model = shipping.described(replace(self.model(trial, outcome), int8=outcome.int8), trial)
+            context.costs.observe_pass(graph, outcome.step_seconds * (1 if alone else speed), alone)
+        if trial.role in ("screening", "pass") and trial.stage != "explore":
+            self.workspace.keep_features(self.run)
+        held_out = self.run.validation_outputs(trial) if trial.role == "refit" else outcome.validation
+        model = replace(self.model(trial, outcome), int8=outcome.int8, thresholds=validation.thresholds(held_out))
+        model = shipping.described(model, trial)
         if model.int8:
             trial = replace(trial, values=values | {"size": shipping.file_size(model, model.int8)})
         self.trials[trial.number] = trial
@@ -89,8 +93,8 @@ class Results:
         return self._record(trial)
 
     def model(self, trial: Trial, state: Trained, **about: Any) -> SavedModel:
-        task, graph = self.context.task, self._scheduler.design(trial).graph
-        about |= {"trial": trial.number, "family": task.family, "config": task.whole(trial.config)}
+        designer, graph = self.context.designer, self._scheduler.design(trial).graph
+        about |= {"trial": trial.number, "family": designer.family, "config": designer.whole(trial.config)}
         model = self.workspace.model(graph, state.weights, **about, epochs=state.epochs, seconds=state.seconds)
         return replace(model, frozen_in=self.run.backbone_folder)
 

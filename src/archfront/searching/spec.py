@@ -75,7 +75,7 @@ def check_counts(**counts: float | None) -> None:
 
 def setup_for(spec: SearchSpec, dataset: Dataset) -> Setup:
     objectives, preset, side = spec.objectives, spec.preset, max(dataset.format.shape[:2])
-    if spec.may_balance and dataset.imbalance >= UNEQUAL:
+    if spec.may_balance and (dataset.task.several or dataset.imbalance >= UNEQUAL):
         objectives = ["balanced_error" if name == "error" else name for name in objectives]
     if spec.request.image_size and spec.command == "search":  # the others have it in their network's settings
         preset = preset.fixing(image_size=side)
@@ -90,9 +90,9 @@ def setup_for(spec: SearchSpec, dataset: Dataset) -> Setup:
         suited = {"balance": "balanced_error" in objectives, "focus": not is_scarce(len(dataset.splits["train"]))}
         given = preset.fixed | preset.parameters
         preset = preset.fixing(**{name: value for name, value in suited.items() if name not in given})
-    if not preset.parameters and spec.command != "train":
+    if not preset.parameters and spec.command != "train" and not spec.from_run:
         raise InputError(f"these options leave nothing to search in {preset.name}: add a parameter to it")
-    return Setup(objectives, preset)
+    return Setup(objectives, preset, several_labels=dataset.task.several)
 
 
 def _objectives(given: str | Sequence[str] | None, usual: list[str], method: str) -> list[str]:

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,21 +17,29 @@ from archfront.data.pictures import Pixels
 from archfront.data.request import Request
 from archfront.data.scratch import scratch_folder
 from archfront.data.splits import Rows
+from archfront.files import link_all, write_whole
 from archfront.model.novelty import placeholder
 from archfront.model.saved import SavedModel
 from archfront.networks.graph import Graph
 from archfront.progress import Observer
-from archfront.runs.run import Run
+from archfront.runs.past import past_of
+from archfront.runs.run import SKETCHES_FILE, Run
 from archfront.runs.validation import Validation
 from archfront.searching.budget import DEFAULT_BUDGET, Clock, too_small
 from archfront.searching.costs.model import CostModel
 from archfront.searching.costs.step_time import StepTimeModel, calibrated
 from archfront.training.outcome import Exported, Weights
+from archfront.workers.features import FEATURES, FeatureStore
 from archfront.workers.jobs import (
+    DIGESTS_FILE,
     GROUPS_FILE,
     IMAGES_FILE,
     TARGETS_FILE,
+    TEST_DIGESTS_FILE,
     TEST_FILE,
+    TIMING,
+    Collect,
+    JobFailed,
     Staged,
 )
 from archfront.workers.machine import Worker
@@ -52,6 +60,7 @@ class Workspace:
     clock: Clock
     scratch: Path
     observer: Observer
+    earlier_sketches: Path  # as `SKETCHES_FILE`, if there is one
 
     @cached_property
     def validation(self) -> Validation:
@@ -77,16 +86,32 @@ class Workspace:
         return SavedModel(graph, weights, self.dataset.classes, self.dataset.format, self._seen, about, self._sketches)
 
     def stage_test(self) -> None:
-        _stage(self.dataset, self.dataset.splits["test"], self.scratch / TEST_FILE)
+        if not (self.scratch / TEST_DIGESTS_FILE).exists():
+            _stage(self.dataset, self.dataset.splits["test"], self.scratch / TEST_FILE)
+            np.save(self.scratch / TEST_DIGESTS_FILE, self.dataset.looks.digests[self.dataset.splits["test"]])
+
+    def keep_features(self, run: Run) -> None:
+        """Only a worker on another machine has any to send."""
+        with suppress(JobFailed):
+            known = {path.name for path in self.scratch.glob(FEATURES)}
+            for name, content in self.pool.alone(Collect(known), TIMING).items():
+                write_whole(self.scratch / Path(name).name, content)
+        link_all(self.scratch.glob(FEATURES), run.feature_folder)
 
     @cached_property
     def _seen(self) -> NDArray[np.int64]:
-        return np.unique(self.dataset.looks.digests[np.concatenate([self.dataset.known, self.dataset.familiar])])
+        data = self.dataset
+        return np.union1d(data.looks.digests[np.concatenate([data.known, data.familiar])], data.formerly_seen)
 
     @cached_property
     def _sketches(self) -> dict[str, NDArray[Any]]:
-        data = self.dataset
-        return Sketches.of(data.looks, data.known, data.targets)._asdict() if data.looks.is_telling else {}
+        if not (data := self.dataset).looks.is_telling:
+            return {}
+        own = Sketches.of(data.looks, data.known, data.task.kinds(data.targets))
+        if self.earlier_sketches.exists():
+            with np.load(self.earlier_sketches, allow_pickle=False) as stored:
+                own = own.joined(Sketches(**stored))
+        return own._asdict()
 
 
 @contextmanager
@@ -98,10 +123,13 @@ def opened(
     with scratch_folder() as scratch, opened_pool(resources, scratch, observer.remark, clock.stopped) as pool:
         observer.phase("Reading the data")
         progress = _ReadingWatch(clock, observer) if strict else observer.read
-        dataset = read_dataset(request, scratch, progress, run.manifest)
+        past = past_of(Run(run.spec.from_run), request, scratch) if run.spec.from_run and not run.manifest else None
+        dataset = read_dataset(request, scratch, progress, run.manifest, past)
+        link_all(run.feature_folder.glob(FEATURES), scratch)
         validation, scored = validation_rows(dataset, request)
         rows = np.concatenate([dataset.splits["train"], validation])
         np.save(scratch / TARGETS_FILE, dataset.targets[rows])
+        np.save(scratch / DIGESTS_FILE, dataset.looks.digests[rows])
         # Where a class could not spare a whole group, its part in the validation split is left out by itself.
         np.save(scratch / GROUPS_FILE, 2 * dataset.relatives.groups[rows] + np.isin(rows, validation))
         _stage(dataset, rows, scratch / IMAGES_FILE)
@@ -116,18 +144,20 @@ def opened(
         pool.settle(time_step, run.facts.steps or {})
         staged = Staged(len(dataset.splits["train"]), len(scored))
         sizes = len(dataset.splits["test"]), dataset.images.size
+        tested = dataset.looks.digests[dataset.splits["test"]]
         costs = CostModel(
             models[pool.seat.kind],
             pool,
             staged,
             *sizes,
             EMBEDDING_SHARE * (clock.budget if clock.budget < math.inf else DEFAULT_BUDGET),
+            kept_share=cache(lambda layer, given: float(FeatureStore(layer, given, scratch).has(tested).mean())),
         )
-        yield Workspace(dataset, rows, scored, pool, costs, clock, scratch, observer)
+        yield Workspace(dataset, rows, scored, pool, costs, clock, scratch, observer, run.path / SKETCHES_FILE)
 
 
 def validation_of(dataset: Dataset, scored: Rows) -> Validation:
-    return Validation(dataset.targets[scored].tolist(), dataset.relatives.groups[scored].tolist())
+    return Validation(dataset.targets[scored].astype(int).tolist(), dataset.relatives.groups[scored].tolist())
 
 
 def validation_rows(dataset: Dataset, request: Request) -> tuple[Rows, Rows]:

@@ -23,20 +23,30 @@ from archfront.runs.trial import Trial
 from archfront.searching.costs.model import EXPLAINED_IMAGES
 from archfront.searching.shipping import DELIVERING
 from archfront.searching.staging import Workspace
+from archfront.task import Floats
 from archfront.workers.jobs import Explain, JobFailed
 
 SHOWN_PICTURES = 24
 THUMBNAIL_SIDE = 128
 
 
-def scores(run: Run, number: int, dataset: Dataset) -> dict[str, Any]:
+def counted_test(dataset: Dataset) -> NDArray[np.bool_]:
+    """Whether a score counts each image of the test split."""
+    return ~np.isin(dataset.splits["test"], dataset.familiar) & gives_score(dataset)
+
+
+def decided_labels(model: SavedModel, probabilities: Floats) -> list[str]:
+    return model.graph.task.labels(model.graph.task.decided(probabilities, model.thresholds), model.classes)
+
+
+def scores(run: Run, number: int, model: SavedModel, dataset: Dataset) -> dict[str, Any]:
     rows, probabilities, novelty = dataset.splits["test"], run.outputs(number, TEST_FILE), run.test_novelty(number)
     truth = np.array([dataset.entries[row].label for row in rows], object)
-    guesses = np.array(dataset.classes, object)[probabilities.argmax(1)]
+    guesses = np.array(decided_labels(model, probabilities), object)
     fresh, families = ~np.isin(rows, dataset.familiar), dataset.relatives.families[rows]
 
     def scored(part: NDArray[np.bool_] | slice) -> Score:
-        return score(truth[part].tolist(), guesses[part].tolist(), families[part].tolist())
+        return score(truth[part].tolist(), guesses[part].tolist(), families[part].tolist(), dataset.task)
 
     test = scored(fresh) if gives_score(dataset) else None
     has_own_copies = not fresh.all() and "test" not in dataset.held_out
@@ -51,23 +61,23 @@ def scores(run: Run, number: int, dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def predictions_and_mistakes(run: Run, trial: Trial, workspace: Workspace) -> dict[str, Any]:
+def predictions_and_mistakes(run: Run, trial: Trial, model: SavedModel, workspace: Workspace) -> dict[str, Any]:
     """The run's facts `test_predictions` and `mistakes`, on the images that its score counts."""
     dataset, probabilities = workspace.dataset, run.outputs(trial.number, TEST_FILE)
-    counted = ~np.isin(dataset.splits["test"], dataset.familiar) & gives_score(dataset)
-    rows, guesses = dataset.splits["test"][counted], probabilities[counted].argmax(1)
-    confidences = probabilities[counted].max(1).astype(float)
+    counted = counted_test(dataset)
+    rows, probabilities = dataset.splits["test"][counted], probabilities[counted]
+    guesses = decided_labels(model, probabilities)
+    confidences = dataset.task.confidences(probabilities, model.thresholds).astype(float)
     predictions = [
-        Prediction(dataset.entries[row].name, dataset.entries[row].label, dataset.classes[guess], confidence)
+        Prediction(dataset.entries[row].name, dataset.entries[row].label, guess, confidence)
         for row, guess, confidence in zip(rows, guesses, confidences.round(4).tolist(), strict=True)
     ]
-    wrong = np.flatnonzero(dataset.targets[rows] != guesses)
+    wrong = np.flatnonzero([each.label != each.predicted for each in predictions])
     worst = wrong[np.argsort(-confidences[wrong], kind="stable")][:SHOWN_PICTURES]
     mistakes = [predictions[at]._asdict() | {"jpeg": thumbnail(dataset.images[rows[at]])} for at in worst]
     if len(first := worst[:EXPLAINED_IMAGES]):
-        for mistake, heat in zip(
-            mistakes, _heat_maps(run, trial, rows[first], guesses[first], workspace), strict=False
-        ):
+        maps = _heat_maps(run, trial, rows[first], probabilities[first].argmax(1), workspace)
+        for mistake, heat in zip(mistakes, maps, strict=False):
             mistake["heat"] = heat
     return {"test_predictions": predictions, "mistakes": mistakes}
 

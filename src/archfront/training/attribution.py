@@ -26,7 +26,7 @@ def class_activations(network: Network, pixels: Tensor, target: int) -> Tensor:
     maps += own
     # A place's own gradient finds a small spot, but credits a maximum to one place alone. The mean shows whole things.
     both = image.new_zeros(2, *image.shape[2:])
-    for values, gradient in zip(maps, torch.autograd.grad(logits[0, target] - logits.mean(), maps), strict=True):
+    for values, gradient in zip(maps, torch.autograd.grad(graph.task.evidence(logits, target), maps), strict=True):
         centred = (values - values.mean((2, 3), keepdim=True)).detach()
         views = torch.stack([(each * centred).sum(1) for each in (gradient, gradient.mean((2, 3), keepdim=True))], 1)
         density = centred[0, 0].numel() * (views[0] + views[1:].flip(3).sum(0))

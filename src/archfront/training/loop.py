@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -13,6 +14,7 @@ from torch import Tensor
 from archfront.networks.graph import Graph
 from archfront.training.augmentation import augmented_batch
 from archfront.training.devices import compute_type
+from archfront.training.imprinting import imprint
 from archfront.training.initialization import Memo, initialize
 from archfront.training.network import Network
 from archfront.training.optimizers import Optimizers
@@ -37,24 +39,23 @@ class Validator:
 
     def __init__(self, network: Network, samples: Samples, recipe: Recipe, dtype: torch.dtype) -> None:
         self._network, self._samples, self._dtype = network, samples, dtype
-        counts = samples.targets.bincount()
-        self._by_class = 1 / (counts[samples.targets] * counts.count_nonzero())
-        self._chance, self._balanced = 1 / int(counts.count_nonzero()), recipe.balance
+        self._task, self._targets, self._balanced = network.graph.task, samples.targets.cpu().numpy(), recipe.balance
         self._best_error, self.best_epoch, self.above_chance = math.inf, 0.0, False
 
     def error(self, epoch: float, may_keep: bool) -> float:
-        probabilities = self._network.probabilities(self._samples.images, self._dtype)
-        if not probabilities.isfinite().all():
+        task, targets = self._task, self._targets
+        probabilities = self._network.probabilities(self._samples.images, self._dtype).cpu().numpy()
+        if not np.isfinite(probabilities).all():
             raise Diverged(f"the outputs are not finite after {epoch:.3g} epochs")
-        right = (probabilities.argmax(1) == self._samples.targets).float()
-        balanced = float(right @ self._by_class)
-        self.above_chance |= balanced > 1.2 * self._chance
-        error = 1 - (balanced if self._balanced else float(right.mean()))
+        decided = task.decided(probabilities)
+        plain, balanced = (float(task.errors(decided, targets, balanced).mean()) for balanced in (False, True))
+        self.above_chance |= 1 - balanced > 1.2 * task.chance(targets)
+        error = balanced if self._balanced or task.several else plain
         if may_keep and error <= self._best_error:
             if error < self._best_error:
                 self._best_error, self.best_epoch = error, epoch
-            self.weights, self.probabilities = self._network.weights(), probabilities.cpu().numpy()
-        return 1 - float(right.mean())
+            self.weights, self.probabilities = self._network.weights(), probabilities
+        return plain
 
 
 def train(
@@ -81,15 +82,17 @@ def train(
     called = clock()
     torch.manual_seed(seed + (len(start.curve) if start else 0))
     device, count = training.images.device, len(training.images)
-    dtype = compute_type(device)
+    dtype, task = compute_type(device), graph.task
     network = Network(graph, pretrained=not start).to(device)
     initialize(network, recipe.initialization, training.images, memo)
     taught = None
     if teacher:
         own = network.weights()
         network.load_weights(own | {n: a for n, a in teacher.weights.items() if n in own and a.shape == own[n].shape})
+        if teacher.new_classes and not start:
+            imprint(network, teacher.new_classes, *training, dtype)
         if teacher.probabilities is not None and recipe.distillation:
-            taught = F.normalize(torch.from_numpy(teacher.probabilities).to(device).float() ** (1 / TEMPERATURE), p=1)
+            taught = torch.from_numpy(task.logits(teacher.probabilities) / TEMPERATURE).to(device)
     optimizers = Optimizers(network, recipe)
     if start:
         network.load_weights(start.weights)
@@ -112,12 +115,13 @@ def train(
         inputs = augmented_batch(training.images, rows, augmentation)
         with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
             logits = network(inputs)
-        loss = F.cross_entropy(logits.float(), training.targets[rows], label_smoothing=recipe.label_smoothing)
+        answers, wanted = task.questions(logits.float()), training.targets[rows].flatten().long()
+        loss = F.cross_entropy(answers, wanted, label_smoothing=recipe.label_smoothing)
         if taught is not None:
-            softened = TEMPERATURE * F.cross_entropy(logits.float() / TEMPERATURE, taught[rows])
+            softened = TEMPERATURE * F.cross_entropy(answers / TEMPERATURE, task.questions(taught[rows]).softmax(1))
             loss = torch.lerp(loss, softened, recipe.distillation)
         loss.backward()
-        sampler.note(rows, logits)
+        sampler.note(rows, answers)
         optimizers.step()
         losses.add_(loss.detach())
 
@@ -129,7 +133,7 @@ def train(
     sampler = Sampler(training.targets, recipe)
     network.train()
     while True:
-        optimizers.set_rate(recipe.rate(progress, steps * size / count, steps))
+        optimizers.set_rate(recipe.lr_share * recipe.rate(progress, steps * size / count, steps))
         step(progress > 1 - recipe.calm)(sampler.draw(size))
         steps += 1
 

@@ -134,6 +134,9 @@ class Stateless(nn.Module):
                 return x if self.training else torch.cat([x, x.flip(3)])
             case layers.Unmirror():
                 return x if self.training else x.unflatten(0, (2, -1)).mean(0)
+            case layers.Vote(several_labels=True):
+                logits = torch.stack([x, *others])
+                return F.logsigmoid(logits).logsumexp(0) - F.logsigmoid(-logits).logsumexp(0)
             case layers.Vote():
                 return torch.stack([x, *others]).log_softmax(2).logsumexp(0)
             case layers.Features(by="mean"):

@@ -81,7 +81,7 @@ class Network(nn.Module):
         device, wanted = next(self.parameters()).device, [len(self.nodes) - 1, self.graph.embedding]
         with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
             logits, features = self.values(wanted, {0: as_input(batch.to(device))})
-        return (self.sharpness * logits.float()).softmax(1), over_views(features, len(batch))
+        return self.graph.task.activated(self.sharpness * logits.float()), over_views(features, len(batch))
 
     @property
     def batch_images(self) -> int:

@@ -20,6 +20,7 @@ class Teacher(NamedTuple):
 
     weights: Weights  # to start from, wherever they fit
     probabilities: NDArray[np.float16] | None  # on each training image, from a model that had not seen it
+    new_classes: Sequence[int] = ()  # of which the weights know nothing
 
 
 class Outputs(NamedTuple):
@@ -75,8 +76,8 @@ class Outcome(Trained):
     step_seconds: float  # the mean, without set-up and validation
     validation: NDArray[np.float32] | None  # probabilities under `weights`
     note: str | None = None  # why it ended early
-    # By the axes that were flipped, the classes that it gives the first validation images.
-    flipped: dict[tuple[int, ...], NDArray[np.intp]] = field(default_factory=dict)
+    # By the axes that were flipped, its decisions on the first validation images.
+    flipped: dict[tuple[int, ...], NDArray[Any]] = field(default_factory=dict)
     values: dict[str, float] = field(default_factory=dict)  # further measures of its own
     exported: Exported = field(default_factory=dict)
     cross_validated: CrossValidated | None = None

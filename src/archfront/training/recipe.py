@@ -35,7 +35,7 @@ class Recipe:
     initialization: Literal["glorot", "he", "muon"] = "glorot"
     label_smoothing: float = 0
     distillation: float = 0  # the share of the loss that is on a teacher's probabilities, where there is one
-    balance: bool = False  # draw every class equally often
+    balance: bool = False  # draw every class equally often, where an image has one label
     focus: bool = False  # draw the images that the network already gets right less often
     keep_best: bool = False  # validate after each epoch, and end with the best one's weights
     patience: int | None = None  # epochs without a better one before stopping
@@ -44,6 +44,7 @@ class Recipe:
         "muon", "momentum", "SGD", "RMSprop", "Adagrad", "Adadelta", "Adam", "AdamW", "Adamax", "Nadam"
     ] = "SGD"
     lr: float = 0.01
+    lr_share: float = 1  # a factor on the whole schedule, for weights that have been trained before
     head_rate: float = 1  # for "AdamW": a factor on the rate of all weights that are not pretrained
     momentum: float = 0.9
     rho: float = 0.9

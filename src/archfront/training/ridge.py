@@ -1,4 +1,4 @@
-"""A linear head in closed form: ridge regression on one-hot labels, cross-validated by group at no further cost."""
+"""A linear head in closed form: ridge regression on indicators, cross-validated by group at no further cost."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -6,6 +6,8 @@ from typing import NamedTuple
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from archfront.task import task_of
 
 BLOCK_ROWS = 32  # groups are left out together in blocks of about so many images
 MAX_BLOCK_ROWS = 5000  # a larger group is parted all the same, since a block takes the cube of its size
@@ -18,6 +20,7 @@ class Head(NamedTuple):
     bias: Tensor
     held_out: Tensor  # each image's logits under a head that saw neither it nor its relatives
     leverage: Tensor  # each image's squared Mahalanobis distance from those that that head saw
+    loss: float  # of the held-out logits
 
 
 # The coefficients, the residuals, and for a block of rows its part of the identity less the hat matrix.
@@ -35,7 +38,8 @@ def fitted_head(
     # The ones are the intercept. Without them, centred features would give away the label of a row that is left out.
     x = torch.cat([*taps, torch.ones_like(taps[0][:, :1])], 1)
     x[:, :-1].sub_(mean).mul_(scale)
-    y = F.one_hot(targets, classes).float()
+    task, labels = task_of(targets), targets.cpu().numpy()
+    y = torch.from_numpy(task.indicators(labels, classes)).to(x)
     prior = y.mean(0)
     y -= prior
     solve = _in_image_space if len(x) <= x.shape[1] else _in_feature_space
@@ -44,12 +48,12 @@ def fitted_head(
     for rows in _blocks(groups):
         inflation = torch.linalg.inv(unexplained(rows))
         scores[rows], leverage[rows] = y[rows] - inflation @ residuals[rows], inflation.diagonal() - 1
-    weights = 1 / prior[targets] if balance else torch.ones_like(prior[targets])
+    weights = torch.from_numpy(task.weights(labels, balance) / len(x)).to(x)
     log_prior = (prior + 0.5 / len(x)).log()
-    sharpness, leaning = _calibration(scores, log_prior, targets, weights / weights.sum())
-    weight = sharpness * coefficients[:-1].T * scale
+    sharpness, leaning, loss = _calibration(scores, log_prior, targets, weights)
+    weight = (sharpness * coefficients[:-1]).T * scale
     bias = sharpness * coefficients[-1] - weight @ mean + leaning * log_prior
-    return Head(weight, bias, sharpness * scores + leaning * log_prior, leverage)
+    return Head(weight, bias, sharpness * scores + leaning * log_prior, leverage, loss)
 
 
 def _scale(tap: Tensor) -> Tensor:
@@ -93,17 +97,25 @@ def _in_feature_space(x: Tensor, y: Tensor, ridge: float) -> Solved:
 
 
 @torch.enable_grad()
-def _calibration(scores: Tensor, log_prior: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-    """An inverse temperature, and how far to lean towards the common classes. Under `balance` it leans away."""
-    fitted = torch.tensor([2.0, 0.0], device=scores.device, requires_grad=True)
-    optimizer = torch.optim.LBFGS([fitted], max_iter=20, line_search_fn="strong_wolfe")
+def _calibration(scores: Tensor, log_prior: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tensor, Tensor, float]:
+    """For each question an inverse temperature, and how far to lean towards the common classes; and the loss then.
 
-    def loss() -> Tensor:
+    Under `balance` it leans away.
+    """
+    task, wanted = task_of(targets), targets.view(len(targets), -1).long()
+    fitted = torch.tensor([[2.0], [0.0]], device=scores.device).repeat(1, wanted.shape[1]).requires_grad_()
+    optimizer = torch.optim.LBFGS([fitted], max_iter=20 + 40 * task.several, line_search_fn="strong_wolfe")
+
+    def loss(smoothing: float) -> Tensor:
+        answers = task.questions(fitted[0].clamp(max=6).exp() * scores + fitted[1] * log_prior)
+        losses = F.cross_entropy(answers, wanted.flatten(), reduction="none", label_smoothing=smoothing)
+        return losses.view_as(wanted).sum(1) @ weights
+
+    def step() -> Tensor:
         optimizer.zero_grad()
-        logits = fitted[0].clamp(max=6).exp() * scores + fitted[1] * log_prior
-        total = F.cross_entropy(logits, targets, reduction="none", label_smoothing=SMOOTHING) @ weights
-        (total := total + fitted[1] ** 2 / len(targets)).backward()  # equal classes say nothing of the leaning
+        # Equal classes say nothing of the leaning.
+        (total := loss(SMOOTHING) + fitted[1].square().sum() / len(targets)).backward()
         return total
 
-    optimizer.step(loss)
-    return fitted[0].detach().clamp(max=6).exp(), fitted[1].detach()
+    optimizer.step(step)
+    return fitted[0].detach().clamp(max=6).exp(), fitted[1].detach(), float(loss(0).detach())

@@ -107,7 +107,7 @@ class RemoteMachine:
 
     def submit(self, number: int, job: Job, watch: Watch, on_note: OnNote) -> Future[Any]:
         def run() -> Any:
-            for name in files_of(job):
+            for name in files_of(job, self._cluster.folder):
                 self._provide(name)
             self._call("start", number, job, watch)
             while True:

@@ -25,11 +25,13 @@ from archfront.training.network import Network
 from archfront.training.outcome import Checkpoint, Outcome
 from archfront.training.recipe import Recipe
 from archfront.workers.embedding import embedded
+from archfront.workers.features import FEATURES
 from archfront.workers.inference import kept_export
 from archfront.workers.jobs import (
     IMAGES_FILE,
     TARGETS_FILE,
     TIMED_STEPS,
+    Collect,
     Describe,
     Embed,
     Explain,
@@ -84,8 +86,10 @@ def execute(job: Job, device: str, threads: int, send: Callable[[Any], None]) ->
         case Export(saved, checked):  # on the processor, since a GPU's fp32 convolutions round more than a file may
             model = TorchModel(replace(saved, frozen_in=Path()))
             return model.outputs(checked), model.module.exported_backbones(kept_export)
-        case Score(models):
-            return tested(models, device, send)
+        case Score():
+            return tested(job, device, send)
+        case Collect(known):
+            return {path.name: path.read_bytes() for path in Path().glob(FEATURES) if path.name not in known}
         case Embed():
             return embedded(job, device, send)
         case Explain(saved, images, targets):
@@ -95,7 +99,9 @@ def execute(job: Job, device: str, threads: int, send: Callable[[Any], None]) ->
 def _time(design: Design, device: str) -> float:
     size = design.recipe.batch_size
     images = torch.randint(256, (size, *design.graph.image), dtype=torch.uint8, device=device)
-    samples = Samples(images, torch.arange(size, device=device) % 2)
+    classes = design.graph.shape(-1).channels
+    targets = design.graph.task.decided(np.random.default_rng(0).random((size, classes), np.float32))
+    samples = Samples(images, torch.from_numpy(targets).to(device))
     curve = train(design.graph, replace(design.recipe, epochs=TIMED_STEPS, seconds=None), samples).curve
     return float(np.diff([point.seconds for point in curve]).min())
 
@@ -115,7 +121,7 @@ def _samples(shape: Shape, device: str) -> tuple[Samples, Memo]:
             np.save(partial := Path(f"{os.getpid()}.npy"), resized(images, shape))
             partial.replace(path)
         images = np.load(path, mmap_mode="c")
-    return Samples(torch.from_numpy(images).to(device), torch.from_numpy(np.load(TARGETS_FILE)).long().to(device)), {}
+    return Samples(torch.from_numpy(images).to(device), torch.from_numpy(np.load(TARGETS_FILE)).to(device)), {}
 
 
 def _train(job: Train, device: str, send: Callable[[Any], None]) -> Outcome:
@@ -161,6 +167,6 @@ def _train(job: Train, device: str, send: Callable[[Any], None]) -> Outcome:
         return outcome
     network, images = Network(graph).to(device), validation.images[:FLIPPED_IMAGES]
     network.load_weights(outcome.weights)
-    guesses = (network.probabilities(images.flip(axes), compute_type(images.device)).argmax(1) for axes in job.flips)
-    flipped = {axes: each.cpu().numpy() for axes, each in zip(job.flips, guesses, strict=True)}
+    shown = (network.probabilities(images.flip(axes), compute_type(images.device)) for axes in job.flips)
+    flipped = {axes: graph.task.decided(each.cpu().numpy()) for axes, each in zip(job.flips, shown, strict=True)}
     return replace(outcome, flipped=flipped, exported=network.exported_backbones(kept_export))

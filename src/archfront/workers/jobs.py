@@ -4,8 +4,9 @@ Files are named relative to the worker's folder, so that one job runs on any mac
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from archfront.data.pictures import Pixels
@@ -14,9 +15,10 @@ from archfront.model.saved import SavedModel
 from archfront.networks.graph import Graph
 from archfront.networks.pretrained import Pretrained
 from archfront.training.outcome import Checkpoint, Teacher
+from archfront.workers.features import stores_of
 
 IMAGES_FILE, TARGETS_FILE, TEST_FILE = "images.npy", "targets.npy", "test.npy"
-GROUPS_FILE = "groups.npy"
+GROUPS_FILE, DIGESTS_FILE, TEST_DIGESTS_FILE = "groups.npy", "digests.npy", "test-digests.npy"
 TIMED_STEPS = 4
 
 
@@ -137,6 +139,14 @@ class Score:
     """Gives each model's `Outputs` on the test split."""
 
     models: Sequence[SavedModel]
+    rows: Sequence[int] | None = None  # if only on those
+
+
+@dataclass(frozen=True)
+class Collect:
+    """Gives the worker's files of features by name, but for the `known` ones."""
+
+    known: Collection[str]
 
 
 @dataclass(frozen=True)
@@ -158,20 +168,42 @@ class Explain:
     targets: Sequence[int]
 
 
-Job = FindDevices | Probe | Describe | Time | TimePrediction | Train | FitProbe | Export | Score | Embed | Explain
+Job = (
+    FindDevices
+    | Probe
+    | Describe
+    | Time
+    | TimePrediction
+    | Train
+    | FitProbe
+    | Export
+    | Score
+    | Collect
+    | Embed
+    | Explain
+)
 
 
-def files_of(job: Job) -> list[str]:
+def files_of(job: Job, folder: Path) -> list[str]:
+    """Those of the coordinator's folder that the worker needs."""
+
+    def frozen(*graphs: Graph) -> list[str]:
+        stores = [store for graph in graphs for store in stores_of(graph).values()]
+        features = {path.name for store in stores for path in folder.glob(store.pattern)}
+        return [*{store.layer.file for store in stores}, *features]
+
+    staged = [IMAGES_FILE, TARGETS_FILE, GROUPS_FILE, DIGESTS_FILE]
     match job:
         case Describe(file=file):
             return [file]
         case Export(model=model) | Explain(model=model):
             return [*model.frozen_files]
         case Embed(model=model):
-            return [*model.frozen_files, IMAGES_FILE, TARGETS_FILE]
+            return [*frozen(model.graph), *staged]
         case Score(models=models):
-            return [*{name for model in models for name in model.frozen_files}, TEST_FILE]
-        case Time() | Train() | FitProbe():
-            backbones = [layer.file for layer in job.design.graph.backbones.values()]
-            return backbones if isinstance(job, Time) else [IMAGES_FILE, TARGETS_FILE, GROUPS_FILE, *backbones]
+            return [*frozen(*(model.graph for model in models if not model.int8)), TEST_FILE, TEST_DIGESTS_FILE]
+        case FitProbe():
+            return [*frozen(job.design.graph), *staged]
+        case Time() | Train():
+            return [*(layer.file for layer in job.design.graph.backbones.values()), *staged * isinstance(job, Train)]
     return []

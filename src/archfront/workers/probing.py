@@ -1,25 +1,20 @@
 """A probe in a worker: one pass through each backbone, kept in the worker's folder, and a head on what that gave."""
 
-import os
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
-from numpy.typing import NDArray
-from torch import Tensor
 
-from archfront.networks import layers
-from archfront.networks.layers import Shape
+from archfront.task import Numbers
 from archfront.training.backbones import ACCELERATOR_BATCH, Backbone
 from archfront.training.network import BACKBONE_BATCH, Network
 from archfront.training.outcome import CrossValidated, CurvePoint, Outcome
 from archfront.training.ridge import fitted_head
+from archfront.workers.features import Digests, FeatureStore, Kept, stores_of
 from archfront.workers.inference import extractor, kept_export, resized_input
-from archfront.workers.jobs import GROUPS_FILE, IMAGES_FILE, TARGETS_FILE, FitProbe, Staged
+from archfront.workers.jobs import DIGESTS_FILE, GROUPS_FILE, IMAGES_FILE, TARGETS_FILE, FitProbe, Staged
 from archfront.workers.pauses import PausingClock
 
 FIRST_OF_CLASS = 20
@@ -28,39 +23,40 @@ PASS_SHARE = 0.9  # of a job's time, after which a pass ends with the images tha
 
 
 class Pass(NamedTuple):
-    taps: list[Tensor]
-    image_seconds: float
+    kept: Kept
     is_new: bool
 
 
 @torch.no_grad()
 def fit_probe(job: FitProbe, device: str, send: Callable[[Any], None]) -> Outcome:
     clock, graph, scored = PausingClock(Path()), job.design.graph, job.data.scored
-    deadline, targets = clock() + PASS_SHARE * job.within, np.load(TARGETS_FILE)
-    rows = pass_order(job.data, targets)
+    deadline, targets, digests = clock() + PASS_SHARE * job.within, np.load(TARGETS_FILE), np.load(DIGESTS_FILE)
+    task, classes = graph.task, graph.shape(-1).channels
+    rows = pass_order(job.data, task.strata(targets), digests)[: job.images]
 
-    def goes_on(done: int) -> bool:
+    def goes_on(place: int) -> bool:
         if not job.may_pass:
             raise LookupError("the features were lost when the run or its worker stopped")
         send(None)
-        return done < scored or clock() < deadline
+        return place < scored or clock() < deadline
 
-    passes = [
-        _pass(layer, graph.shape(graph.nodes[number].inputs[0]), rows[: job.images], device, goes_on, clock)
-        for number, layer in graph.backbones.items()
+    stores = [*stores_of(graph).values()]
+    passes = [_pass(store, rows, digests[rows], device, goes_on, clock) for store in stores]
+    began, reached = clock(), np.logical_and.reduce([each.kept.found for each in passes])
+    rows, place = rows[reached], "cpu" if device == "mps" else device  # which lacks some of the linear algebra
+    taps = [
+        tap.to(place)
+        for store, (kept, _) in zip(stores, passes, strict=True)
+        for tap in torch.from_numpy(kept.features if reached.all() else kept.features[reached]).split(
+            [*store.layer.widths], 1
+        )
     ]
-    began, rows = clock(), rows[: min(len(each.taps[0]) for each in passes)]
-    place = "cpu" if device == "mps" else device  # which lacks some of the linear algebra
-    taps = [tap[: len(rows)].to(place) for each in passes for tap in each.taps]
-    labels, groups = (torch.from_numpy(column[rows]).long().to(place) for column in (targets, np.load(GROUPS_FILE)))
-    head = fitted_head(taps, labels, groups, graph.shape(-1).channels, job.ridge, job.design.recipe.balance)
-
-    shares = 1 / labels.bincount()[labels] if job.design.recipe.balance else torch.ones(len(rows), device=place)
-    loss = float(F.cross_entropy(head.held_out, labels, reduction="none") @ shares / shares.sum())
-    seconds = clock() - began + len(rows) * sum(each.image_seconds for each in passes)
-    probabilities = np.zeros((len(targets), graph.shape(-1).channels), np.float16)
-    probabilities[np.arange(len(targets)), targets] = 1  # for the images that the pass did not reach
-    probabilities[rows] = head.held_out.softmax(1).cpu().numpy()
+    labels, groups = (torch.from_numpy(column[rows]).to(place) for column in (targets, np.load(GROUPS_FILE)))
+    head = fitted_head(taps, labels, groups, classes, job.ridge, job.design.recipe.balance)
+    seconds = clock() - began + len(rows) * sum(each.kept.image_seconds for each in passes)
+    held_out = task.activated(head.held_out).cpu().numpy()
+    probabilities = task.indicators(targets, classes).astype(np.float16)  # for the images that the pass did not reach
+    probabilities[rows] = held_out
     leverage = np.full(len(targets), np.nan, np.float32)
     leverage[rows] = head.leverage.cpu().numpy()
     return Outcome(
@@ -68,70 +64,54 @@ def fit_probe(job: FitProbe, device: str, send: Callable[[Any], None]) -> Outcom
             f"{len(graph.nodes) - 1}.{name}": getattr(head, name).contiguous().cpu().numpy()
             for name in ("weight", "bias")
         },
-        [CurvePoint(seconds, len(rows) / len(targets), loss, None)],
+        [CurvePoint(seconds, len(rows) / len(targets), head.loss, None)],
         steps=1,
-        step_seconds=passes[0].image_seconds if len(passes) == 1 and passes[0].is_new else 0,
-        validation=head.held_out[:scored].softmax(1).cpu().numpy(),
+        step_seconds=passes[0].kept.image_seconds if len(passes) == 1 and passes[0].is_new else 0,
+        validation=held_out[:scored],
         cross_validated=CrossValidated(probabilities, leverage),
         note=f"cut short by the clock after {len(rows):,} images" if len(rows) < job.images else None,
-        values={"images": len(rows), "cross_validated_loss": loss},
+        values={"images": len(rows), "cross_validated_loss": head.loss},
         exported=Network(graph).exported_backbones(kept_export) if job.export else {},
     )
 
 
-def pass_order(data: Staged, targets: NDArray[np.intp]) -> NDArray[np.intp]:
-    """The scored images come first, so that any part of the images holds them."""
+def pass_order(data: Staged, strata: Numbers, digests: Digests) -> Numbers:
+    """The scored images come first, so that any part of the images holds them. Then some of every class.
+
+    The digests shuffle them, so that an update takes the part that has passed before.
+    """
     first = np.arange(data.training, data.training + data.scored)
-    return np.concatenate([first, _rare_first(np.delete(np.arange(len(targets)), first), targets)])
-
-
-def _rare_first(rows: NDArray[np.intp], targets: NDArray[np.intp]) -> NDArray[np.intp]:
-    """Shuffled, but with some images of every class ahead of the rest."""
-    rows = np.random.default_rng(0).permutation(rows)
-    by_class = np.argsort(targets[rows], kind="stable")
-    labels, ranks = targets[rows[by_class]], np.empty(len(rows), np.intp)
+    rows = np.delete(np.arange(len(strata)), first)
+    rows = rows[np.argsort(digests[rows], kind="stable")]
+    by_class = np.argsort(strata[rows], kind="stable")
+    labels, ranks = strata[rows[by_class]], np.empty(len(rows), np.intp)
     ranks[by_class] = np.arange(len(rows)) - np.searchsorted(labels, labels)
-    return rows[np.argsort(ranks.clip(max=FIRST_OF_CLASS), kind="stable")]
-
-
-def kept_pass(layer: layers.Backbone, shape: Shape, images: int) -> Pass:
-    """For the first images in `pass_order`, as far as they have been through the backbone."""
-    with suppress(FileNotFoundError, KeyError), np.load(_path(layer, shape)) as kept:
-        return Pass([torch.from_numpy(kept[str(tap)][:images]) for tap in layer.taps], float(kept["seconds"]), False)
-    return Pass([torch.empty(0, width) for width in layer.widths], 0, False)
-
-
-def _path(layer: layers.Backbone, shape: Shape) -> Path:
-    return Path(f"features-{layer.digest:.16}-{shape}.npz")
+    return np.concatenate([first, rows[np.argsort(ranks.clip(max=FIRST_OF_CLASS), kind="stable")]])
 
 
 def _pass(
-    layer: layers.Backbone,
-    shape: Shape,
-    rows: NDArray[np.intp],
+    store: FeatureStore,
+    rows: Numbers,
+    digests: Digests,
     device: str,
     goes_on: Callable[[int], bool],
     clock: PausingClock,
 ) -> Pass:
-    """It goes on from the features that are kept, since every job takes the images in the same order."""
-    earlier = (kept := kept_pass(layer, shape, len(rows))).taps
-    if len(earlier[0]) == len(rows):
-        return kept
-    features, start = torch.empty(len(rows), sum(layer.widths)), len(earlier[0])
-    features[:start] = torch.cat(earlier, 1)
-    extract, images = extractor(Backbone(layer, shape, Path(layer.file)), device), np.load(IMAGES_FILE, mmap_mode="r")
-    size, done, rates = ACCELERATOR_BATCH, start, []
-    if device == "cpu":
-        size = max(BACKBONE_BATCH, THREAD_BATCH * torch.get_num_threads())
-    while done < len(rows) and goes_on(done):
-        began, batch = clock(), images[rows[done : done + size]]
-        features[done : done + size] = extract(resized_input(batch, shape)).flatten(1)
-        done += len(batch)
-        rates.append((clock() - began) / len(batch))
+    """Of the images whose features are not kept yet."""
+    found, features, _ = kept = store.kept(digests)
+    if not len(missing := np.flatnonzero(~found)) or not goes_on(missing[0]):
+        return Pass(kept, False)
+    extract = extractor(Backbone(store.layer, store.shape, Path(store.layer.file)), device)
+    images, rates = np.load(IMAGES_FILE, mmap_mode="r"), []
+    size = max(BACKBONE_BATCH, THREAD_BATCH * torch.get_num_threads()) if device == "cpu" else ACCELERATOR_BATCH
+    for places in np.split(missing, range(size, len(missing), size)):
+        if not goes_on(places[0]):
+            break
+        began = clock()
+        features[places] = extract(resized_input(images[rows[places]], store.shape)).flatten(1).cpu().numpy()
+        found[places] = True
+        rates.append((clock() - began) / len(places))
     # A GPU takes seconds to choose its kernels, for the first batch and for a smaller last one.
-    seconds = float((np.median if device == "cpu" else np.min)(rates or [0]))
-    result = Pass([*features[:done].split([*layer.widths], 1)], seconds, done > start)
-    arrays: dict[str, Any] = {str(at): tap.numpy() for at, tap in zip(layer.taps, result.taps, strict=True)}
-    np.savez(partial := Path(f"{os.getpid()}.npz"), **arrays, seconds=result.image_seconds)
-    partial.replace(_path(layer, shape))
-    return result
+    seconds, passed = float((np.median if device == "cpu" else np.min)(rates or [0])), missing[found[missing]]
+    store.keep(digests[passed], features[passed], seconds)
+    return Pass(Kept(found, features, seconds or kept.image_seconds), bool(rates))

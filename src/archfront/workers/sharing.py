@@ -13,9 +13,11 @@ from archfront.data.pictures import Pixels, resized
 from archfront.networks.layers import Shape
 from archfront.training.backbones import ACCELERATOR_BATCH, Backbone
 from archfront.training.network import Network, as_input
+from archfront.workers.features import Digests, FeatureStore, Kept
 from archfront.workers.inference import Batched, extractor, resized_input
 
 PROCESSOR_BATCH = 64
+MAX_KEPT_VALUES = 2**27  # of one backbone's features, which are in memory meanwhile
 
 Features = dict[Hashable, dict[int, Tensor]]  # of each distinct backbone, by tap
 
@@ -28,10 +30,11 @@ def batches(count: int, device: str, send: Callable[[Any], None]) -> Iterator[sl
 
 
 class SharedBackbones:
-    """They all read the image, or that and its mirror image."""
+    """They all read the image, or that and its mirror image. A frozen one skips the images that it has had before."""
 
-    def __init__(self, device: str) -> None:
-        self._device = device
+    def __init__(self, device: str, digests: Digests) -> None:
+        self._device, self._digests = device, digests
+        self._extractors: dict[Hashable, Batched] = {}
         self._modules: dict[tuple[str, Shape, int], Backbone] = {}
 
     def _add(self, module: Backbone, views: int) -> Hashable:
@@ -64,13 +67,34 @@ class SharedBackbones:
         return values
 
     @cached_property
-    def _extractors(self) -> list[Batched]:
-        return [extractor(module, self._device) for module in self._modules.values()]
+    def _kept(self) -> dict[Hashable, Kept]:
+        return {
+            key: FeatureStore(module.layer, module.given).kept(self._digests)
+            for key, module in self._modules.items()
+            if module.layer.frozen and key[2] == 1 and len(self._digests) * sum(module.layer.widths) <= MAX_KEPT_VALUES
+        }
 
-    def features(self, images: Pixels) -> Features:
+    def features(self, images: Pixels, part: slice) -> Features:
+        """The images are that `part` of all."""
         found: Features = {}
-        for (key, module), extract in zip(self._modules.items(), self._extractors, strict=True):
-            x, layer = resized_input(images, module.given), module.layer
-            joined = extract(torch.cat([x, x.flip(3)]) if key[2] > 1 else x)
-            found[key] = dict(zip(layer.taps, joined.split([*layer.widths], 1), strict=True))
+        for key, module in self._modules.items():
+            if kept := self._kept.get(key):
+                if (missing := ~kept.found[part]).any():
+                    kept.features[part][missing] = self._extracted(key, images[missing]).flatten(1).cpu().numpy()
+                joined = torch.from_numpy(kept.features[part]).to(self._device)[:, :, None, None]
+            else:
+                joined = self._extracted(key, images)
+            found[key] = dict(zip(module.layer.taps, joined.split([*module.layer.widths], 1), strict=True))
         return found
+
+    def keep(self) -> None:
+        """Once every part has had its `features`."""
+        for key, module in self._modules.items():
+            if kept := self._kept.get(key):
+                FeatureStore(module.layer, module.given).keep(self._digests[~kept.found], kept.features[~kept.found])
+
+    def _extracted(self, key: tuple[str, Shape, int], images: Pixels) -> Tensor:
+        if key not in self._extractors:
+            self._extractors[key] = extractor(self._modules[key], self._device)
+        x = resized_input(images, key[1])
+        return self._extractors[key](torch.cat([x, x.flip(3)]) if key[2] > 1 else x)

@@ -1,6 +1,6 @@
 """The test split through a front's models."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,20 +15,23 @@ from archfront.training.devices import compute_type
 from archfront.training.network import over_views
 from archfront.training.outcome import Outputs
 from archfront.workers.inference import in_onnxruntime, quickly_resized
-from archfront.workers.jobs import TEST_FILE
+from archfront.workers.jobs import TEST_DIGESTS_FILE, TEST_FILE, Score
 from archfront.workers.sharing import Features, SharedBackbones, batches
 
 CLEAR_ODDS = {torch.bfloat16: 1.3, torch.float32: 1.1}
 
 
 @torch.no_grad()
-def tested(models: Sequence[SavedModel], device: str, send: Callable[[Any], None]) -> list[Outputs]:
+def tested(job: Score, device: str, send: Callable[[Any], None]) -> list[Outputs]:
     """Each with the labels that it gives by itself in fp32."""
-    images, backbones = np.load(TEST_FILE, mmap_mode="c"), SharedBackbones(device)
-    predictors, parts = [_predictor(model, backbones, device) for model in models], []
-    for rows in batches(len(images), device, send):
-        features = backbones.features(images[rows])
-        parts.append([predict(images[rows], features) for predict in predictors])
+    images, digests = np.load(TEST_FILE, mmap_mode="r"), np.load(TEST_DIGESTS_FILE)
+    rows = np.arange(len(images)) if job.rows is None else np.array(job.rows)
+    backbones = SharedBackbones(device, digests[rows])
+    predictors, parts = [_predictor(model, backbones, device) for model in job.models], []
+    for part in batches(len(rows), device, send):
+        features = backbones.features(batch := images[rows[part]], part)
+        parts.append([predict(batch, features) for predict in predictors])
+    backbones.keep()
     return [*map(Outputs.joined, zip(*parts, strict=True))]
 
 
@@ -44,10 +47,10 @@ def _predictor(saved: SavedModel, backbones: SharedBackbones, device: str) -> Ca
 
     def predict(images: Pixels, features: Features) -> Outputs:
         logits, embeddings = evaluate(images, features)
-        found = (saved.sharpness * logits).softmax(1).cpu().numpy()
+        found = graph.task.activated(saved.sharpness * logits).cpu().numpy()
         # bfloat16 and the rounding of shared pixels can change only a label that was nearly a tie.
-        second, first = np.sort(found)[:, -2:].T
-        if (close := first < CLEAR_ODDS[compute_type(torch.device(device))] ** saved.sharpness * second).any():
+        clear = saved.sharpness * np.log(CLEAR_ODDS[compute_type(torch.device(device))])
+        if (close := graph.task.margins(found, saved.thresholds) < clear).any():
             found[close] = model.outputs(resized(images[close], graph.image)).probabilities
         return model.with_novelty(
             quickly_resized(images, graph.image).numpy(), over_views(embeddings, len(images)), found

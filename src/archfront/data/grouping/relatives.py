@@ -23,8 +23,10 @@ from archfront.data.grouping.links import (
 from archfront.data.grouping.looks import Looks
 from archfront.data.grouping.names import Key, Names, named_groups
 from archfront.data.grouping.namesakes import SMALL_SHARE, Namesakes, namesakes
+from archfront.data.labels import names_in
 from archfront.data.listing import Entry, Hints
 from archfront.data.splits import Rows
+from archfront.task import ONE_LABEL, Task
 
 MAX_CHAIN_SHARE, FREE_CHAIN = 0.8, 20  # of its class, and in images
 MAX_PARTED = 0.25
@@ -56,8 +58,13 @@ class Relatives:
 
 
 class RelativeFinder:
-    def __init__(self, looks: Looks, entries: list[Entry], hints: Hints, patients: Mapping[int, str]) -> None:
+    def __init__(
+        self, looks: Looks, entries: list[Entry], hints: Hints, patients: Mapping[int, str], task: Task = ONE_LABEL
+    ) -> None:
         self._looks, self._labels = looks, numbered(entry.label for entry in entries)
+        targets = task.targets([entry.label for entry in entries], names_in(entries, task))
+        self._kinds = task.kinds(targets)
+        self._strata = task.strata(targets, [entry.split != "test" for entry in entries])
         self._named, self._guessing = named_groups(entries, hints.group_by), hints.guess_groups
         self._entries, self._patients = entries, patients
 
@@ -66,7 +73,7 @@ class RelativeFinder:
         found = Relatives(*np.tile(np.arange(len(self._labels)), (2, 1)))
         if len(scope.queries) and len(scope.candidates):
             exact = scope.sharing(self._looks.digests)
-            found.conflicts = exact[self._labels[exact[:, 0]] != self._labels[exact[:, 1]]]
+            found.conflicts = self._conflicting(exact)
             found.add_sure("your groups", scope.sharing(self._named))
             found.add_sure("exact copies", exact)
             if self._guessing:
@@ -88,13 +95,16 @@ class RelativeFinder:
             inner.reasons + own.reasons + across.reasons,
         )
 
+    def _conflicting(self, copied: Links) -> Links:
+        return copied[self._labels[copied[:, 0]] != self._labels[copied[:, 1]]]
+
     @cached_property
     def _names(self) -> tuple[list[Key], list[Rows]]:
         names = Names(self._entries, self._patients)
         return names.keys(), names.orders()
 
     def _guess(self, scope: Scope, found: Relatives, careful: bool) -> None:
-        looks, labels, (keys, orders) = self._looks, self._labels, self._names
+        looks, labels, (keys, orders) = self._looks, self._kinds, self._names
         classmates, alone = sizes_among(scope.rows, labels), np.arange(len(labels))
 
         def unchained(links: Links, groups: Rows) -> Links:
@@ -111,20 +121,21 @@ class RelativeFinder:
                 if is_sure:
                     found.add_sure(key.reason, links if key.trust == "certain" else unchained(links, found.groups))
                 elif careful:
-                    found.add_likely(key.reason, links, (SMALL_SHARE * classmates).astype(np.intp))
+                    ceilings = SMALL_SHARE * sizes_among(scope.rows, self._strata)
+                    found.add_likely(key.reason, links, ceilings.astype(np.intp))
 
         alike = successive = cropped = Scored.of([])
         relabelled = NO_LINKS
         if looks.is_telling:
             alike, successive = copies.alike_and_successive(looks, labels, orders, scope)
             relabelled = copies.under_other_labels(looks, labels, scope)
-        by_name = [each for key in keys for each in namesakes(key, looks, labels, scope)]
+        by_name = [each for key in keys for each in namesakes(key, looks, self._strata, scope)]
         by_name.sort(key=lambda each: each.is_coarse)
         add(each for each in by_name if each.key.trust == "certain" and not each.is_coarse)
         add(each for each in by_name if each.key.trust == "likely" and not each.is_coarse)
         add(each for each in by_name if each.key.trust == "certain" and each.is_coarse)
-        found.conflicts = gathered([found.conflicts, relabelled])
         found.add_sure("copies", copied := gathered([unchained(alike.above(copies.COPY), alone), relabelled]))
+        found.conflicts = gathered([found.conflicts, self._conflicting(copied)])
         found.add_sure("successive frames", successive.above(copies.SURE_FRAME))
         found.add_sure("successive frames", unchained(copies.islands(alike, len(labels)), alone))
         add(each for each in by_name if each.key.trust == "possible" or (each.key.trust == "likely" and each.is_coarse))

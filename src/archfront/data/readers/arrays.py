@@ -2,37 +2,65 @@
 
 import zipfile
 import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from archfront.data import limits
-from archfront.data.listing import SPLITS, Entry, Listing, Skipped, composed, split_within
+from archfront.data.labels import joined, unlisted
+from archfront.data.listing import SPLITS, Entry, Hints, Listing, Skipped, composed, read_alike, split_within
 from archfront.data.pictures import Item, as_array
 from archfront.errors import InputError
+from archfront.task import JOIN
 
 NPZ_PARTS = {"x": "images", "images": "images", "y": "labels", "labels": "labels", "groups": "groups"}
 
 
+@dataclass(frozen=True)
+class Labelled:
+    images: Any
+    labels: Any
+    groups: Any = None
+
+
 def label_text(value: Any) -> str | None:
-    """A label as text, or None where it is missing."""
+    """One value as text, or None where it is missing."""
     if hasattr(value, "tolist"):
         value = value.tolist()
-    if isinstance(value, list) and len(value) == 1:
-        value = value[0]
-    if isinstance(value, list):
-        if sorted(value) != [0] * (len(value) - 1) + [1]:
-            raise InputError(f"the label {value!r:.80} is neither one value nor one-hot: give one class per image")
-        value = value.index(1)
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
-    if value is None or value != value or value == "":
+    if value is None or str(value) in ("", "<NA>") or value != value:  # pandas' NA is neither equal nor unequal
         return None
     return composed(str(int(value) if isinstance(value, float) and value.is_integer() else value))
 
 
-def read_arrays(images: Any, labels: Any, name: str, split: str = "train", groups: Any = None) -> Listing:
+def label_lists(values: Iterable[Any], class_names: Mapping[int, str] | None = None) -> list[list[str]]:
+    """Each image's labels, from single values, from lists of them, or from rows of indicators."""
+    plain = (value.tolist() if hasattr(value, "tolist") else value for value in values)
+    rows = [[*value] if isinstance(value, list | tuple | set | frozenset) else [value] for value in plain]
+    rows = [row if any(item is not None for item in row) else [] for row in rows]
+    if odd := next((row for row in rows if len(row) > 1 and not all(map(_is_label, row))), None):
+        raise InputError(f"the label {odd!r:.80} is not a list of classes, or of zeros and ones: give one of those")
+
+    def text(value: Any) -> str | None:
+        # The Hub marks a withheld label by -1.
+        return class_names.get(value) if class_names and isinstance(value, int) else label_text(value)
+
+    return [[*filter(None, map(text, row))] for row in (rows if class_names else unlisted(rows))]
+
+
+def _is_label(value: Any) -> bool:
+    return not isinstance(value, list | tuple | dict) and not (isinstance(value, float) and not value.is_integer())
+
+
+def read_arrays(
+    images: Any, labels: Any, name: str, split: str = "train", groups: Any = None, separator: str | None = None
+) -> Listing:
+    """With a `separator`, an image may have several labels even if none has."""
     if hasattr(images, "shape"):
         images = as_array(images)
     try:
@@ -43,22 +71,42 @@ def read_arrays(images: Any, labels: Any, name: str, split: str = "train", group
         counts = " but ".join(f"{count:,} {part}" for part, count in lengths.items())
         raise InputError(f"{name}: there are {counts}. Give one of each per image")
     limits.check_count(len(images), name)
-    listing = Listing()
-    for row, (image, label) in enumerate(zip(images, labels, strict=True)):
+    if hasattr(labels, "columns") and len(labels.columns) > 1:  # indicators, under the names of their classes
+        rows = [[str(labels.columns[int(at)]) for at in row] for row in label_lists(_indicators(labels, name))]
+    else:
+        rows = label_lists(np.asarray(labels) if hasattr(labels, "columns") else labels)
+    if max(map(len, rows), default=0) > 1:
+        separator = separator or JOIN
+    elif separator:
+        rows = [[part for text in row for part in text.split(separator)] for row in rows]
+    listing, groups = Listing(separator=separator), [None] * len(rows) if groups is None else [*groups]
+    for row, (image, names) in enumerate(zip(images, rows, strict=True)):
         place = str(image) if isinstance(image, str | Path) else f"{name}[{row}]"
-        if (text := label_text(label)) is None:
-            listing.skipped.append(Skipped(place, "it has no label"))
+        if separator or names:
+            label = joined(names) if separator else names[0]
+            listing.entries.append(Entry(place, image, label, split, label_text(groups[row])))
         else:
-            listing.entries.append(
-                Entry(place, image, text, split, None if groups is None else label_text(groups[row]))
-            )
+            listing.skipped.append(Skipped(place, "it has no label"))
     return listing
 
 
-def read_python(data: Any) -> Listing:
-    """Either (images, labels), or a sequence of (image, label)."""
+def _indicators(table: Any, name: str) -> Any:
+    if not set(np.asarray(table, object).ravel().tolist()) <= {0, 1}:
+        raise InputError(f"{name}: the labels have several columns, but not only zeros and ones: give one column")
+    return np.asarray(table, int)
+
+
+def read_python(data: Any, hints: Hints) -> Listing:
+    """(images, labels), those as `Labelled`, a torchvision `ImageFolder`, or a sequence of (image, label)."""
+    read = partial(read_arrays, name="images", separator=hints.label_separator)
     if isinstance(data, tuple | list) and len(data) == 2:
-        return read_arrays(data[0], data[1], "images")
+        return read(*data)
+    if isinstance(data, Labelled):
+        return read(data.images, data.labels, groups=data.groups)
+    if files := _files_of(data):
+        listing = read(*zip(*(pair for pair in files if hints.admits(pair[0])), strict=True))
+        listing.notes.append("The data set's files are read as they are, without any transform.")
+        return listing
     try:
         if isinstance(data, np.ndarray) and data.dtype != object:
             raise TypeError
@@ -71,11 +119,21 @@ def read_python(data: Any) -> Listing:
     except InputError:
         raise
     except (TypeError, ValueError, KeyError):
-        raise InputError("the data must be a path, a pair (images, labels), or a sequence of (image, label)") from None
-    return read_arrays(pictures, labels, "images")
+        kinds = "a path, a table, a pair (images, labels), or a sequence of (image, label)"
+        raise InputError(f"the data must be {kinds}") from None
+    return read(pictures, labels)
 
 
-def read_npz(path: Path) -> Listing:
+def _files_of(data: Any) -> list[tuple[str, str]]:
+    """Of an `ImageFolder` or a `Subset` of one, each with its class. A model prepares pictures by itself."""
+    if hasattr(data, "indices") and hasattr(data, "dataset") and (whole := _files_of(data.dataset)):
+        return [whole[index] for index in data.indices]
+    if hasattr(data, "imgs") and hasattr(data, "samples") and not getattr(data, "target_transform", None):
+        return [(str(path), data.classes[target]) for path, target in data.samples]
+    return []
+
+
+def read_npz(path: Path, hints: Hints) -> Listing:
     arrays: dict[str, dict[str, Any]] = {}
     try:
         with zipfile.ZipFile(path) as archive:
@@ -100,10 +158,12 @@ def read_npz(path: Path) -> Listing:
             f"{path} holds {', '.join(keys) or 'nothing'}: it needs x_train and y_train, "
             "and for a test split both x_test and y_test"
         )
-    listing = Listing()
-    for split, parts in arrays.items():
-        listing.extend(read_arrays(name=f"{path.name}:{split}", split=split, **parts))
-    return listing
+
+    def splits(hints: Hints) -> list[Listing]:
+        read = partial(read_arrays, separator=hints.label_separator)
+        return [read(name=f"{path.name}:{split}", split=split, **parts) for split, parts in arrays.items()]
+
+    return Listing.of(read_alike(splits, hints))
 
 
 def read_digits() -> Listing:

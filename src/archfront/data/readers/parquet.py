@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,11 @@ from archfront.data import limits
 from archfront.data.listing import Entry, Hints, Listing, Progress, Skipped
 from archfront.data.readers import columns
 from archfront.data.readers.layout import Fetch, Layout, find_layout
-from archfront.data.readers.parquet_table import ParquetTable, holds_images, opened, read_table
+from archfront.data.readers.parquet_table import holds_images, opened, read_table
 from archfront.data.readers.tables.entries import Fields
-from archfront.data.readers.tables.labels import ONE_LABEL, labels_of
-from archfront.data.readers.tables.roles import LABEL_NAMES, NoLabels, Roles, roles_of
+from archfront.data.readers.tables.labels import labels_of
+from archfront.data.readers.typed_columns import roles_beside
 from archfront.data.trees import File, Spool, Tree, size_of
-from archfront.errors import InputError
 
 BATCH_IMAGES = 128
 
@@ -31,14 +29,10 @@ def read_layout(layout: Layout, fetch: Fetch, place: str, hints: Hints, scratch:
     files = {path.removeprefix(layout.prefix): fetch(path) for path in layout.splits}
     table = read_table(files, place, layout.class_names, hints)
     images = [_image_column(file, path, hints) for path, file in files.items()]
-    try:
-        roles = roles_of(table, replace(hints, image_column=images[0], label_column=_label_column(table, hints)))
-    except NoLabels:
-        raise InputError(
-            f"{place} has no column that holds labels among {', '.join(table.names)}: name it with --label-column"
-        ) from None
-    labels = _labels(table, roles, hints)
-    listing = Listing([], list(layout.skipped), roles.names(table), [*layout.notes, *roles.splits.notes])
+    roles = roles_beside(table, images[0], hints)
+    labels, separator = labels_of(table, roles.labels, (), hints)
+    notes = [*layout.notes, *roles.splits.notes]
+    listing = Listing([], list(layout.skipped), roles.names(table), notes, separator=separator)
     rest = roles.rest(table)
     with Spool(scratch) as spool:
         for number, (path, own_split) in enumerate(zip(files, layout.splits.values(), strict=True)):
@@ -47,7 +41,7 @@ def read_layout(layout: Layout, fetch: Fetch, place: str, hints: Hints, scratch:
                 split = roles.splits.of_rows[row] if roles.splits.of_rows else ""
                 if split == "" or (own_split != "train" and split in ("train", None) and not hints.split_column):
                     split = own_split  # a column that was only guessed brings no held-out file into training
-                if not labels[row]:
+                if not (labels[row] or separator):
                     listing.skipped.append(Skipped(name, "it has no label"))
                 elif not isinstance(content, bytes):
                     listing.skipped.append(Skipped(name, "it holds no image"))
@@ -67,32 +61,6 @@ def _image_column(file: File, path: str, hints: Hints) -> str:
     if hints.image_column:
         return names[columns.asked_for(names, hints.image_column, path)]
     return names[columns.the_only(names, [c for c, kind in enumerate(kinds) if holds_images(kind)], "image", path)]
-
-
-def _label_column(table: ParquetTable, hints: Hints) -> str | None:
-    """Declared class names single out a column where the columns' own names do not. Otherwise, as in any table."""
-    names = table.names
-    taken = {columns.asked_for(names, hints.group_column, table.place)} if hints.group_column else set()
-    taken.update(columns.named(names, {columns.plain(hints.split_column or "split")}))
-    declared = [c for c, name in enumerate(names) if name in table.class_labels and c not in taken]
-    if hints.label_column or not declared:
-        return hints.label_column
-    usual = [c for c in columns.named(names, LABEL_NAMES) if c in table.counts and c not in taken]
-    plainest = [c for c in columns.named(names, {"label", "labels"}) if c in usual]
-    candidates = plainest or [c for c in usual if c in declared] or usual or declared
-    return names[columns.the_only(names, candidates, "label", table.place)]
-
-
-def _labels(table: ParquetTable, roles: Roles, hints: Hints) -> list[str]:
-    name = table.names[roles.labels[0]]
-    if name in table.lists:
-        raise InputError(
-            f"{table.where(table.lists[name])}: the column {name!r} holds several labels, but {ONE_LABEL}. "
-            "Keep one label in each row, or choose another column with --label-column"
-        )
-    if name in table.class_labels and len(roles.labels) == 1:
-        return table.columns[roles.labels[0]]  # a declared name is one class, whatever commas it has
-    return labels_of(table, roles.labels, (), hints.single_label)
 
 
 def _images(file: File, path: str, column: str) -> Iterator[tuple[Any, str | None]]:

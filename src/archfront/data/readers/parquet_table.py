@@ -2,7 +2,7 @@
 
 import json
 from bisect import bisect_right
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import accumulate
@@ -13,11 +13,10 @@ import pyarrow.parquet as pq
 
 from archfront.data import limits
 from archfront.data.listing import Hints
-from archfront.data.readers import columns
-from archfront.data.readers.arrays import label_text
 from archfront.data.readers.card import ClassNames
 from archfront.data.readers.tables.cells import check_cells
 from archfront.data.readers.tables.table import Table
+from archfront.data.readers.typed_columns import cells_of, may_list_labels
 from archfront.data.trees import File, Tree, readable
 from archfront.errors import InputError
 
@@ -29,8 +28,6 @@ MAX_CELL_LENGTH = 256  # a column with longer texts holds captions, not classes 
 class ParquetTable(Table):
     files: list[str]
     starts: list[int]  # each file's first row
-    class_labels: Collection[str]  # the columns whose class names are declared
-    lists: dict[str, int]  # by column, the first row with several values
 
     def where(self, row: int) -> str:
         file = bisect_right(self.starts, row) - 1
@@ -60,24 +57,15 @@ def read_table(files: Tree, place: str, by_card: ClassNames, hints: Hints) -> Pa
     limits.check_count(total, place)
     check_cells(total, len(names), place)
     declared = by_card | {name: own for schema in schemas.values() for name, own in _class_names(schema).items()}
-    labels = {names[column] for column in columns.named(names, columns.LABEL_NAMES)} | declared.keys()
-    if hints.label_column and "," not in hints.label_column:
-        labels.add(names[columns.asked_for(names, hints.label_column, place)])
-
-    cells, lists = {name: [""] * total for name in names}, dict[str, int]()
+    labels = may_list_labels(names, hints, place) | declared.keys()
+    cells = {name: [""] * total for name in names}
     for (path, file), start in zip(files.items(), starts, strict=True):
         class_names = declared | _class_names(schemas[path])
         with opened(file, path) as parquet:
             for name, kind in zip(schemas[path].names, schemas[path].types, strict=True):
-                if name in labels and _is_list(kind) and _is_scalar(kind.value_type):
-                    rows = _unlisted(_values(parquet, name), one_hot=name not in class_names)
-                    if several := [row for row, items in enumerate(rows) if len(items) > 1]:
-                        lists.setdefault(name, start + several[0])
-                    values = [items[0] if items else None for items in rows]
-                else:
-                    values = _values(parquet, name) if _is_scalar(kind) else []
-                texts = {value: _text(value, class_names.get(name)) for value in set(values)}  # equal cells share one
-                cells[name][start : start + len(values)] = map(texts.__getitem__, values)
+                if _is_scalar(kind) or (name in labels and _is_list(kind) and _is_scalar(kind.value_type)):
+                    own = cells_of(_values(parquet, name), class_names.get(name))
+                    cells[name][start : start + len(own)] = own
     return ParquetTable(
         place=place,
         path="",
@@ -90,8 +78,7 @@ def read_table(files: Tree, place: str, by_card: ClassNames, hints: Hints) -> Pa
         notes=[],
         files=list(files),
         starts=starts,
-        class_labels=declared.keys(),
-        lists=lists,
+        declared=declared.keys(),
     )
 
 
@@ -119,21 +106,6 @@ def _values(parquet: pq.ParquetFile, name: str) -> list[Any]:
             return []
         values += some
     return values
-
-
-def _unlisted(rows: list[list[Any] | None], one_hot: bool) -> list[list[Any]]:
-    """Each row's values. [0, 1] is two classes, unless the whole column is one-hot."""
-    filled = [row for row in rows if row]
-    one_hot = one_hot and len({*map(len, filled)}) == 1 and len(filled[0]) > 1
-    if one_hot and all(row.count(1) == 1 and row.count(0) == len(row) - 1 for row in filled):
-        return [[row.index(1)] if row else [] for row in rows]
-    return [row or [] for row in rows]
-
-
-def _text(value: Any, class_names: dict[int, str] | None) -> str:
-    if class_names and isinstance(value, int):
-        return class_names.get(value, "")  # the Hub marks a withheld label by -1
-    return (label_text(value) or "").strip()
 
 
 def _class_names(schema: pa.Schema) -> ClassNames:

@@ -1,15 +1,19 @@
 """Which reader a source needs."""
 
 import os
+from collections import Counter
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from archfront.data.listing import Hints, Listing, Progress, Skipped, class_key, folder_splits
+from archfront.data.labels import joined, names_in
+from archfront.data.listing import SPLITS, Hints, Listing, Progress, Skipped, class_key, folder_splits
 from archfront.data.pictures import is_picture
 from archfront.data.readers import idx
 from archfront.data.readers.arrays import read_digits, read_npz, read_python
 from archfront.data.readers.file_names import read_evident_names, read_names
 from archfront.data.readers.folders import merged_folders, read_folders
+from archfront.data.readers.frames import is_frame, read_frames
 from archfront.data.readers.layout import is_parquet, names_parquet, split_config
 from archfront.data.readers.tables.beside_folders import reconciled
 from archfront.data.readers.tables.exports import read_export, read_table_file
@@ -25,17 +29,30 @@ WAYS_TO_LABEL = (
 
 
 def list_source(source: Any, hints: Hints, scratch: Path, progress: Progress) -> Listing:
-    return _without_unlabelled_splits(_read(source, hints, scratch, progress))
+    listing = _read(source, hints, scratch, progress)
+    if hints.label_separator and not listing.separator:  # the names of folders and files may join labels too
+        parted = cache(lambda label: joined(label.split(hints.label_separator)))
+        listing.entries = [entry._replace(label=parted(entry.label)) for entry in listing.entries]
+        listing.separator = hints.label_separator
+    listing = _without_unlabelled_splits(listing)
+    if listing.task.several:
+        counts = Counter(min(len(listing.task.names(entry.label)), 2) for entry in listing.entries)
+        listing.notes.append(
+            f"An image may have several labels: of {counts.total():,}, {counts[2]:,} have two or more, "
+            f"and {counts[0]:,} have none."
+        )
+    return listing
 
 
 def _without_unlabelled_splits(listing: Listing) -> Listing:
     """Competitions keep unlabelled pictures in a folder such as test/images."""
-    labels = {(entry.split, entry.label) for entry in listing.entries}
-    trained = {class_key(label) for split, label in labels if split == "train"}
+    names = {split: names_in((e for e in listing.entries if e.split == split), listing.task) for split in SPLITS}
+    trained = set(map(class_key, names["train"]))
     for split in ("validation", "test"):
-        own = sorted(label for other, label in labels if other == split)
-        if trained and own and trained.isdisjoint(map(class_key, own)):
-            reason = f"no class of the {split} split, such as {own[0]!r}, is one of the training split's"
+        if trained and trained.isdisjoint(map(class_key, own := sorted(names[split]))):
+            reason = f"the {split} split has no labels"
+            if own:
+                reason = f"no class of the {split} split, such as {own[0]!r}, is one of the training split's"
             listing.skipped += [Skipped(entry.name, reason) for entry in listing.entries if entry.split == split]
             listing.entries = [entry for entry in listing.entries if entry.split != split]
     return listing
@@ -43,7 +60,7 @@ def _without_unlabelled_splits(listing: Listing) -> Listing:
 
 def _read(source: Any, hints: Hints, scratch: Path, progress: Progress) -> Listing:
     if not isinstance(source, str | os.PathLike):
-        return read_python(source)
+        return read_frames(source, hints) if is_frame(source) else read_python(source, hints)
     place = os.fspath(source)
     if place.startswith("hf://"):
         from archfront.data.readers.hub import read_hub
@@ -67,7 +84,7 @@ def _read_path(path: Path, place: str, hints: Hints, scratch: Path, progress: Pr
     if name.endswith(ARCHIVE_SUFFIXES):
         return _read_tree(archive_tree(path, scratch, progress), place, hints, scratch, progress)
     if name.endswith(".npz"):
-        return read_npz(path)
+        return read_npz(path, hints)
     if name.endswith(".parquet"):
         return _read_tree({path.name: path}, place, hints, scratch, progress)
     if name.endswith(TABLE_SUFFIXES):

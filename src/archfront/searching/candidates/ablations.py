@@ -64,7 +64,7 @@ class Ablations:
             return z is not None and z > needed
 
         adopted = [*filter(suits, self._changes)]
-        flips = {**self.context.task.fixed} | dict.fromkeys(adopted, True)
+        flips = {**self.context.designer.fixed} | dict.fromkeys(adopted, True)
         vetoed = self.context.ranking(self.trials).vetoed_flips(flips)
         # If the flip to drop from a half turn is a fixed one, the other has to go.
         dropped = vetoed if set(vetoed) <= set(adopted) else FLIP_AXES
@@ -98,7 +98,7 @@ class Ablations:
         """Those that the space leaves open."""
         if not self.context.spec.has_baseline:
             return {}
-        plain, stored = self._plain, self.context.task.side
+        plain, stored = self._plain, self.context.designer.side
         larger = min(max(SECOND_SIZE, 2 * max(self.context.design(plain).graph.image[:2])), stored)
         deeper = {"image_size": larger, "stacks": baseline.stacks_for(larger)}
         wanted: dict[str, Config] = {name: {name: 0.5 if name in DISTORTIONS else True} for name in PRIORS}

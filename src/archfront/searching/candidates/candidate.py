@@ -25,6 +25,7 @@ class Proposal(NamedTuple):
     role: str
     parents: Sequence[int] = ()
     seconds: float = math.inf  # if a lone trial is not to have all that is left
+    inherits: int | None = None  # as in a `Trial`
 
 
 class Reserve(NamedTuple):

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
 
 from archfront.model.saved import SavedModel, renumbered
 from archfront.networks.graph import Graph
@@ -15,6 +14,7 @@ from archfront.runs.run import Run
 from archfront.runs.trial import Trial
 from archfront.searching.candidates.candidate import Assembly, Candidate, Proposal, Stretch
 from archfront.searching.staging import Workspace
+from archfront.task import Targets, task_of
 from archfront.training.outcome import CurvePoint, Outcome, Weights
 
 PULL = 10  # towards equal weights, in validation images' worth
@@ -42,10 +42,10 @@ class Combine(Candidate):
     def _assembled(self, trial: Trial, run: Run, workspace: Workspace) -> Outcome:
         trials, validation = run.trials, run.facts.validation
         assert validation
-        members, targets = [trials[number] for number in trial.parents], np.array(validation.targets)
-        logits = np.log(np.array([run.validation_outputs(member) for member in members]).clip(1e-9))
-        shares = 1 / np.bincount(targets)[targets] if "balanced_error" in run.objectives else np.ones(len(targets))
-        factors = _factors(logits, targets, shares / shares.sum())
+        members, targets = [trials[number] for number in trial.parents], validation.truth
+        task = task_of(targets)
+        logits = np.array([task.logits(run.validation_outputs(member).clip(1e-9)) for member in members])
+        factors = _factors(logits, targets, task.weights(targets, "balanced_error" in run.objectives))
         models = [SavedModel.load(run.trial_folder(member.number)) for member in members]
         weights: Weights = {}
         for model, numbers, factor in zip(
@@ -59,16 +59,16 @@ class Combine(Candidate):
             for name in ("time", "latency")
             if all(name in m.values for m in members)
         }
-        probabilities = softmax(np.tensordot(factors, logits, 1), axis=1).astype(np.float32)
+        probabilities = task.probabilities(np.tensordot(factors, logits, 1)).astype(np.float32)
         return Outcome(weights, [CurvePoint(sums["time"], 0, 0, None)], 0, 0, probabilities, values=sums)
 
 
-def _factors(logits: NDArray[np.float32], targets: NDArray[np.intp], shares: NDArray[np.float64]) -> list[float]:
+def _factors(logits: NDArray[np.float32], targets: Targets, weights: NDArray[np.float64]) -> list[float]:
     """Few validation images say little of them, so they are held near each other."""
 
     def loss(factors: NDArray[np.float64]) -> float:
-        logs = log_softmax(np.tensordot(factors, logits, 1), axis=1)[np.arange(len(targets)), targets]
-        return float(-logs @ shares + PULL * factors.var() / len(targets))
+        losses = task.losses(task.probabilities(np.tensordot(factors, logits, 1)), targets)
+        return float(losses @ weights + PULL * factors.var()) / len(targets)
 
-    count = len(logits)
+    task, count = task_of(targets), len(logits)
     return minimize(loss, np.full(count, 1 / count), bounds=[(0, 2)] * count).x.tolist()

@@ -54,7 +54,7 @@ class FineTune(Candidate):
         passes = [trial for trial in trials if trial.role in ("pass", "screening") and trial.state == "complete"]
         parents = {name: t for t in sorted(passes, key=lambda t: -t.values[LOSS]) for name in probed(t.config)}
         names = sorted(set(parents) & set(context.backbones), key=lambda name: parents[name].values[LOSS])
-        cheapest, sizes, images = Passes(context).names[0], sizes_for(context), context.task.images
+        cheapest, sizes, images = Passes(context).names[0], sizes_for(context), context.designer.images
         settled = float(np.clip(SETTLED_EPOCHS * images, *SETTLED_IMAGES)) / images
         options = [(name, size, settled) for name, size in product(names, sizes) if size >= FAIR_SIZE]
         options += [*((cheapest, size, settled) for size in sizes[:-1]), (cheapest, sizes[-2], MIN_EPOCHS)]

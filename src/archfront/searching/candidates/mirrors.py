@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from archfront.runs.measures import class_errors
 from archfront.runs.trial import BOTH_FLIPS, Verdict
+from archfront.task import NONE, Targets, task_of
 from archfront.training.recipe import FLIP_AXES
 
 SHOWN_FLIPS = {name: (axis,) for name, axis in FLIP_AXES.items()} | {BOTH_FLIPS: tuple(FLIP_AXES.values())}
@@ -18,20 +18,25 @@ MIN_SWAPPED = 2  # images, each way
 Labels = NDArray[np.intp]
 
 
-def verdicts(truth: Labels, plain: Labels, flipped: Mapping[tuple[int, ...], Labels]) -> dict[str, Verdict]:
-    """`flipped` is a trial's `Outcome.flipped`, and `plain` its classes for the images as they are."""
-    return {
-        name: verdict(truth[: len(flipped[axes])], plain[: len(flipped[axes])], flipped[axes])
-        for name, axes in SHOWN_FLIPS.items()
-        if axes in flipped
-    }
+def verdicts(targets: Targets, plain: Targets, flipped: Mapping[tuple[int, ...], Targets]) -> dict[str, Verdict]:
+    """`flipped` is a trial's `Outcome.flipped`, and `plain` its decisions on the images as they are."""
+
+    def judged(decided: Targets) -> Verdict:
+        (truth, before), (_, after) = (
+            task_of(targets).paired(targets[: len(decided)], each[: len(decided)]) for each in (plain, decided)
+        )
+        count = np.count_nonzero(truth != NONE)
+        return verdict(truth[:count], before[:count], after[:count]) if count else "unknown"
+
+    return {name: judged(flipped[axes]) for name, axes in SHOWN_FLIPS.items() if axes in flipped}
 
 
 def verdict(truth: Labels, plain: Labels, flipped: Labels) -> Verdict:
     right = plain == truth
     if _swaps_classes(truth[right], flipped[right]):
         return "swaps"
-    recalls = 1 - class_errors(plain, truth)
+    members = np.unique(truth, return_inverse=True)[1]
+    recalls = np.bincount(members, right) / np.bincount(members)
     skill = (recalls.sum() - 1) / max(len(recalls) - 1, 1)  # from 0 for guessing to 1
     lost, won = int(np.sum(right & (flipped != truth))), int(np.sum(~right & (flipped == truth)))
     if skill >= TELLING_SKILL and lost - won <= 2 * math.sqrt(lost + won):  # McNemar's test

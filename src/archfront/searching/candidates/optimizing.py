@@ -30,7 +30,7 @@ def proposed(context: Context, trials: Sequence[Trial], excess: Callable[[Config
         return context.constraints.size(graph) if measure == "size" else getattr(graph, measure)
 
     limits = {name: context.constraints.most(name) + floor(name) for name in ERRORS}  # `excess` sees to the others
-    known = baseline_config(context.task.side, context.task.images) if spec.has_baseline else {}
+    known = baseline_config(context.designer.side, context.designer.images) if spec.has_baseline else {}
     aims: dict[str, Any] = {
         "limits": {name: most for name, most in limits.items() if most < math.inf},
         "exact": {name: partial(counted, name) for name in objectives if name in COUNTED},

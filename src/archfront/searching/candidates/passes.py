@@ -94,7 +94,7 @@ class Passes:
 
         def allowed(size: int, cut: int) -> Config | None:
             config = self.config({name: (size, cut, cut)}, images)
-            return config if self.excess(self.context.task.graph(config)) <= 0 else None
+            return config if self.excess(self.context.designer.graph(config)) <= 0 else None
 
         cut = next((cut for cut in cuts if allowed(min(size, DEPTH_SIZE), cut)), None)
         return allowed(size, cut) if cut else None
@@ -108,7 +108,7 @@ class Passes:
         return own | {"images": images, "ridge": RIDGE, "balance": balance}
 
     def seconds(self, config: Config, tested: bool = True) -> float:
-        graph, costs = self.context.task.graph(config), self.context.costs
+        graph, costs = self.context.designer.graph(config), self.context.costs
         return costs.pass_seconds(graph, config["images"], alone=True) + tested * costs.delivery_seconds(graph)
 
     def excess(self, graph: Graph) -> float:

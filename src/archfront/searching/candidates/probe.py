@@ -32,7 +32,7 @@ class Probe(Candidate):
             images = min(self.context.known_images, max(SCREENED_IMAGES, self.context.costs.staged.scored))
             singles = (self._passes.single(self._passes.names[0], size, images) for size in sizes_for(self.context))
             options = [*filter(None, singles)]
-            costs = (self.context.costs.pass_seconds(self.context.task.graph(option), images) for option in options)
+            costs = (self.context.costs.pass_seconds(self.context.designer.graph(option), images) for option in options)
             fitting = [option for option, cost in zip(options, costs, strict=True) if cost <= 2 * (slot.longest or 0)]
             yield from (Proposal(option, "screening") for option in fitting[:1] or options[-1:])
 
@@ -45,7 +45,7 @@ class Probe(Candidate):
         total = seconds + _seconds(stretch.done)
         if not heads and (stretch.trials > 1 or not passes) and (proposal := self._next_pass(trials, stretch, total)):
             return proposal
-        at_hand = [trial for trial in passes if trial.number in self.context.costs.passed]
+        at_hand = [trial for trial in passes if trial.state == "complete"]
         has_time = _seconds(heads) + _seconds(heads[-1:]) <= HEAD_SHARE * total
         if at_hand and has_time and len(heads) < MAX_HEADS and stretch.trials > (3 if heads else 1):
             config = self._next_head(at_hand, heads, seconds)
@@ -113,7 +113,7 @@ class Probe(Candidate):
         return FINE_TUNE_PASSES * images * self._image_seconds(least) if least else 0
 
     def _image_seconds(self, config: Config) -> float:
-        return self.context.costs.image_seconds(self.context.task.graph(config))
+        return self.context.costs.image_seconds(self.context.designer.graph(config))
 
     @cached_property
     def _passes(self) -> Passes:
@@ -133,13 +133,14 @@ class Probe(Candidate):
             used = probed(base | config)
             if not used or any(taps > cut for _, cut, taps in used.values()):
                 return 1
-            graph = context.task.graph(base | config)
+            graph = context.designer.graph(base | config)
             needed = context.costs.delivery_seconds(graph) + context.costs.head_seconds(graph, base["images"])
             return self._passes.excess(graph) + max(0, needed / seconds - 1)
 
         sizes = {"parameters": "parameters", "macs": "macs", "latency": "macs", "size": "parameters"}
         costs = list(dict.fromkeys(sizes[name] for name in context.setup.objectives if name in sizes))
-        exact = {name: (lambda config, name=name: getattr(context.task.graph(base | config), name)) for name in costs}
+        graph_of = context.designer.graph
+        exact = {name: (lambda config, name=name: getattr(graph_of(base | config), name)) for name in costs}
         late = whole | {f"{name}:taps": min(cut, 2) for name, (_, cut, _) in paid.items()}
         guesses = [late, whole, late | {"ridge": RIDGES[0]}, late | {"ridge": 3 * RIDGE}]
         method, tuning = "random" if context.spec.method == "random" else "sms-ego", Tuning(1, log_objectives=True)

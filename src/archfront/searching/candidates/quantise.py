@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from archfront.model.calibration import sharpened
 from archfront.runs.run import Run
 from archfront.runs.trial import Trial
 from archfront.searching import shipping
@@ -49,7 +48,7 @@ class Quantise(Candidate):
         parent, dataset = run.trials[trial.parents[0]], workspace.dataset
         model = safeguarded(run, parent, workspace)
         content, image = shipping.exported(model, workspace.pool, workspace.checked_images)[0], model.graph.image
-        held_out = sharpened(run.validation_outputs(parent), model.sharpness)
+        held_out = dataset.task.sharpened(run.validation_outputs(parent), model.sharpness)
         made = quantised(content, image, dataset, workspace.scored, held_out, "balanced_error" in run.objectives)
         timed = shipping.exported(replace(model, int8=made.content), workspace.pool, workspace.checked_images)[1]
         values = {"time": parent.values["time"], "latency": timed}

@@ -30,7 +30,7 @@ class Sizer:
 
     def scaled(self, config: Config, trained: float, distortions: Collection[str] = ()) -> Config:
         """From a design that suits `trained` epochs, up one ladder: depth, pixels, enlargement, width, growth."""
-        images, config = self.context.task.images, self._whole(config)
+        images, config = self.context.designer.images, self._whole(config)
         config = self._climbed(config, ({"width": width} for width in baseline.widths(config["width"], 1)), 0)
         factor, batch_size = max(self._epochs(config) / trained, 1), self.context.design(config).recipe.batch_size
         batch_size = max(batch_size, round(min(batch_size * factor**BATCH_POWER, MAX_BATCH, images / 32)))
@@ -48,7 +48,7 @@ class Sizer:
                 min(settled, SHARP_IMAGES / images), baseline.MIN_SETTLED_EPOCHS, baseline.MAX_SETTLED_EPOCHS
             )
             config = self._climbed(config, self._sharper(config), least)
-            if SMALLEST_HALVED_SIDE <= self.context.task.side <= MAX_ENLARGED_SIDE:
+            if SMALLEST_HALVED_SIDE <= self.context.designer.side <= MAX_ENLARGED_SIDE:
                 config = self._enlarged(config)
             settled = settled if config == shallow else min(settled, self._epochs(config))
         widest = math.ceil(config["width"] * max(self._epochs(config) / settled, 1))
@@ -68,7 +68,7 @@ class Sizer:
         averaging = config | {"mirror_average": True}
         spec = self.context.spec
         is_weighed = not spec.may_balance and {"macs", "latency"} & {*spec.objectives}  # by the user's own choice
-        is_open = "mirror_average" not in self.context.task.fixed and not is_weighed
+        is_open = "mirror_average" not in self.context.designer.fixed and not is_weighed
         return averaging if is_open and self._allows(averaging, 0) else config
 
     def _climbed(self, config: Config, changes: Iterable[Config], least_epochs: float) -> Config:
@@ -79,7 +79,7 @@ class Sizer:
     def _enlarged(self, config: Config) -> Config:
         """Small pictures gain from it if they are few, or if there is the time for a wide network all the same."""
         enlarged = {"enlarge": ENLARGEMENT}
-        if baseline.is_scarce(self.context.task.images):
+        if baseline.is_scarce(self.context.designer.images):
             return self._climbed(config, [enlarged], baseline.SCARCE_EPOCHS)
         wide = enlarged | _deepened(config, round(ENLARGEMENT * self._side(config)))
         return self._climbed(config, [wide | {"width": max(config["width"], AMPLE_WIDTH)}], baseline.SCARCE_EPOCHS)
@@ -101,7 +101,7 @@ class Sizer:
         return config
 
     def _whole(self, config: Config) -> Config:
-        return {**self.context.task.fixed, **self.context.conformed(config)}
+        return {**self.context.designer.fixed, **self.context.conformed(config)}
 
     def _epochs(self, config: Config) -> float:
         return self.seconds / self.context.costs.epoch_seconds(self.context.design(config), self.alone)

@@ -63,7 +63,7 @@ class Students(Candidate):
                 continue
             design, costs = context.design(config), context.costs
             own -= costs.delivery_seconds(design.graph) + costs.quantising_seconds(design.graph)
-            least = min(MIN_EPOCHS, (step.least_images if is_cut else MIN_SCRATCH_IMAGES) / context.task.images)
+            least = min(MIN_EPOCHS, (step.least_images if is_cut else MIN_SCRATCH_IMAGES) / context.designer.images)
             if own >= (needed := least * costs.epoch_seconds(design, alone=True)) or not has_deadline:
                 alike = [t for t in earlier if is_cut and t.state == "complete" and t.config["cut"] == config["cut"]]
                 numbers = [parent.number for parent in (*parents, *alike[-1:])]

@@ -1,6 +1,7 @@
 """The seconds that a design will take on this data: on the home worker, or `alone` on the strongest machine."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from archfront.model.design import Design
 from archfront.networks.graph import Graph
+from archfront.networks.layers import Backbone, Shape
 from archfront.searching.costs.step_time import StepTimeModel
 from archfront.workers.jobs import (
     TIMED_STEPS,
@@ -44,7 +46,8 @@ class CostModel:
     embedding_seconds: float = 1  # that the images for one model's novelty should take
     # By the sort of graph: how many times faster than `steps` has it the whole machine trains, and tests.
     _speedups: dict[tuple[str, int], tuple[float, float]] = field(default_factory=dict)
-    passed: set[int] = field(default_factory=set)  # the trials whose features the lone worker has at hand
+    kept_share: Callable[[Backbone, Shape], float] = lambda layer, given: 0  # of the test images' features
+    comparing_seconds: float = 0  # for the model that a run updates
 
     def step_seconds(self, design: Design, alone: bool = False) -> float:
         return self.steps(design.graph, design.recipe.batch_size) / (self._speedup(design.graph)[0] if alone else 1)
@@ -74,24 +77,31 @@ class CostModel:
         """For the test and the files, at the end."""
         explaining = 2 * EXPLAINED_IMAGES * self._tested_seconds(graph) + LOADING_SECONDS * graph.parameters
         reporting = min(REPORT_SECONDS * trials, MAX_REPORT_SECONDS)
-        return self.delivery_seconds(graph) + explaining + reporting + WRITING_SECONDS
+        return self.delivery_seconds(graph) + explaining + reporting + WRITING_SECONDS + self.comparing_seconds
 
     def delivery_seconds(self, *graphs: Graph) -> float:
         """The part of that which grows with the graphs. A backbone that they share runs once."""
         seconds = 0.0
         seen: set[object] = set()
         for graph in sorted({tuple(graph.nodes): graph for graph in graphs}.values(), key=lambda graph: -graph.macs):
-            passes = {}
+            passes, spared = {}, 0.0
             for number, layer in graph.backbones.items():
                 given, node = graph.shape(graph.nodes[number].inputs[0]), graph.nodes[number]
-                passes[layer.digest if layer.frozen else layer, given] = node.views * layer.work
-            own = 1 - sum(work for key, work in passes.items() if key in seen) / graph.macs
-            seconds += own * self.test_images * self._tested_seconds(graph)
+                passes[key := (layer.digest if layer.frozen else layer, given)] = work = node.views * layer.work
+                spared += work * (key in seen or (layer.frozen and self.kept_share(layer, given)))
+            seconds += (1 - spared / graph.macs) * self.test_images * self._tested_seconds(graph)
             seconds += MEMBER_SECONDS + 1e-7 * graph.parameters + EXPORT_SECONDS * len(passes.keys() - seen)
             seen.update(passes)
             if not graph.frozen_before(graph.embedding):  # a probe's pass has left those features
                 seconds += sum(self.embedded_images(graph)) * self._tested_seconds(graph)
         return seconds
+
+    def testing_seconds(self, graph: Graph, images: int) -> float:
+        """For a further model on some test images, whose frozen features are at hand."""
+        frozen = sum(layer.work for layer in graph.backbones.values() if layer.frozen)
+        exports = sum(not layer.frozen for layer in graph.backbones.values())
+        passing = images * self._tested_seconds(graph) * (1 - frozen / graph.macs)
+        return passing + EXPORT_SECONDS * exports + LOADING_SECONDS * graph.parameters
 
     def embedded_images(self, graph: Graph) -> tuple[int, int]:
         """For a novelty: how many scored images, and how many training images."""
@@ -117,11 +127,10 @@ class CostModel:
         silence = 3 * GRACE_SECONDS + SLOWEST * (preparing + scoring + self.step_seconds(design) / speed)
         return Watch(max(within, 0) + resizing + 6 * scoring + GRACE_SECONDS, silence)
 
-    def observe_pass(self, trial: int, graph: Graph, image_seconds: float, alone: bool) -> None:
+    def observe_pass(self, graph: Graph, image_seconds: float, alone: bool) -> None:
         """The seconds are the home worker's unless it was `alone`. Zero stands for features that it had already."""
         if image_seconds:
             self.steps.observe_pass(graph, image_seconds * (self._speedup(graph)[0] if alone else 1))
-        self.passed.add(trial)
 
     def calibrate(self, design: Design, seconds: float) -> bool:
         """Time a design that is to train alone for so long. False if one of its sort has been timed.

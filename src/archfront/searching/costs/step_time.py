@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.optimize import nnls
 
-from archfront.model.design import Design, Task
+from archfront.model.design import Design, Designer
 from archfront.networks.graph import Graph
 from archfront.networks.layers import Backbone, Conv, Shape, Zca, live_taps
 from archfront.networks.tiles import tiled_share
@@ -110,4 +110,4 @@ def calibrated(worker: Worker) -> StepTimeModel:
 
 def _resnet(width: int, batch_size: int, side: int = 16) -> Design:
     config = {"repeats": 1, "width": width, "batch_size": batch_size, "optimizer": "muon"}
-    return Task("resnet", {}, Shape(side, side, 3), 10, batch_size).design(config)
+    return Designer("resnet", {}, Shape(side, side, 3), 10, batch_size).design(config)

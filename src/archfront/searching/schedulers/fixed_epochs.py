@@ -33,7 +33,7 @@ class FixedEpochScheduler(Scheduler):
             return context
         points = context.space.sample(SAMPLED_NETWORKS, np.random.default_rng(context.spec.seed))
         epoch = np.quantile([context.costs.epoch_seconds(context.design(context.space.decode(p))) for p in points], 0.1)
-        least = MIN_SHORTENED_STEPS * context.design(context.baseline).recipe.batch_size / context.task.images
+        least = MIN_SHORTENED_STEPS * context.design(context.baseline).recipe.batch_size / context.designer.images
         epochs = max(self._share(time_left) / epoch, least)
         if (epochs := round(epochs) if epochs > 3 else float(f"{epochs:.2g}")) >= (preset.epochs or 0):
             return context

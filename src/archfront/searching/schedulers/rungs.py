@@ -29,14 +29,14 @@ class RungScheduler(Scheduler):
         left, epoch = self.usable(design, trials, time_left), costs.epoch_seconds(design)
         least, lone_epoch = 1.5 * MIN_STEPS * costs.step_seconds(design), costs.epoch_seconds(design, alone=True)
         one_trial = least + costs.scoring_seconds(design) + 0.5
-        needed = 2 * one_trial + max(1, lone_epoch * min(1, MIN_USEFUL_IMAGES / context.task.images))
+        needed = 2 * one_trial + max(1, lone_epoch * min(1, MIN_USEFUL_IMAGES / context.designer.images))
         if left < needed and not any(trial.state == "complete" for trial in trials):
             raise NeedsTime(needed - left, f"after starting and reading, the least training takes {needed:.0f}s")
 
         most = 0.9 * context.constraints.most("time")  # a trial runs a little over its seconds
         exploring, longest = math.inf, min(max(UNBUDGETED_EPOCHS * epoch, UNBUDGETED_SECONDS[0]), UNBUDGETED_SECONDS[1])
         if left < math.inf:
-            ample = AMPLE_FINAL_EPOCHS * lone_epoch * (context.task.side / max(design.graph.image[:2])) ** 2
+            ample = AMPLE_FINAL_EPOCHS * lone_epoch * (context.designer.side / max(design.graph.image[:2])) ** 2
             spare = min(left - min(ample, most), MAX_SHARE * left)
             exploring = max(
                 USUAL_SHARE * left, spare, min(SLOW_SHARE * left, 12 * one_trial), min(1.5 * one_trial, left)
@@ -79,7 +79,7 @@ class RungScheduler(Scheduler):
         if trials and not self.context.ranking(trials).ranked:
             return None
         done = [trial for trial in this_round if trial.stage != "explore"]
-        usable = self.usable(self.context.design(self.context.baseline), trials, time_left, alone=True)
+        usable = self.usable(self._cheap_design, trials, time_left, alone=True)
         usable -= self.owed(trials)
         stages: list[Stage] = ["closing"] if done and done[-1].stage == "closing" else ["final", "closing"]
         for stage, (name, kind) in product(stages, self.kinds.items()):
@@ -107,6 +107,11 @@ class RungScheduler(Scheduler):
         share = 1 - SPARE_SHARE - self._refit_share * (trial.stage == "final" and not trial.sees_validation)
         seconds = share * (usable - self.owed(trials, design) - self._reserved(trials, kind.turn).seconds)
         return seconds if seconds >= MIN_LONE_SECONDS else 0
+
+    @property
+    def _cheap_design(self) -> Design:
+        """It stands in for a trial that has yet to be proposed."""
+        return self.context.design(self.context.baseline)
 
     def _reserved(self, trials: Sequence[Trial], turn: int = 0) -> Reserve:
         """For the kinds after that turn."""

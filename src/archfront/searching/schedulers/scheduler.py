@@ -85,5 +85,7 @@ class Scheduler(ABC):
 
 
 def new_trial(proposal: Proposal, kind: str, stage: Stage, trials: Sequence[Trial]) -> Trial:
-    config, role, parents, _ = proposal
-    return Trial(len(trials), "running", config, kind=kind, role=role, stage=stage, parents=list(parents))
+    config, role, parents, _, inherits = proposal
+    return Trial(
+        len(trials), "running", config, kind=kind, role=role, stage=stage, parents=[*parents], inherits=inherits
+    )

@@ -25,7 +25,7 @@ class SingleScheduler(Scheduler):
                 "--image-size or batch_size"
             )
         step = context.costs.step_seconds(design)
-        least = step * min(MIN_STEPS, (recipe.epochs or math.inf) * context.task.images / recipe.batch_size)
+        least = step * min(MIN_STEPS, (recipe.epochs or math.inf) * context.designer.images / recipe.batch_size)
         if (usable := self.usable(design, trials, time_left)) < least and not trials:
             raise NeedsTime(2 * least - usable, f"one step of this network takes about {step:.2g}s")
         return replace(self.plan, opens=time_left)
@@ -39,9 +39,9 @@ class SingleScheduler(Scheduler):
             proposal = Proposal(best.config | length, "continued", [best.number])
         else:
             graph, recipe = design = self.context.design({})
-            config = dict(self.context.task.fixed)
+            config = dict(self.context.designer.fixed)
             if (
-                self.context.task.family == "auto" and self.context.spec.from_trial and not graph.backbones
+                self.context.designer.family == "auto" and self.context.spec.from_trial and not graph.backbones
             ):  # which may have been far shorter
                 reached = min(recipe.epochs or math.inf, time_left / self.context.costs.epoch_seconds(design))
                 config = augmented(config, reached, max(graph.image[:2]))

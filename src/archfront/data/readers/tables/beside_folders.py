@@ -118,4 +118,4 @@ def _sortings(table: Table, among: bool) -> Iterator[list[str]]:
             yield table.columns[column]
     if one_hot := one_hot_columns(table, table.counts):
         with suppress(InputError):
-            yield labels_of(table, one_hot, ())
+            yield labels_of(table, one_hot, (), Hints()).of_rows

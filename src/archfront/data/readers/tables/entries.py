@@ -35,16 +35,17 @@ class Fields(Mapping[str, str]):
 
 def listed(table: Table, roles: Roles, own_split: str, hints: Hints, known: Collection[str]) -> Listing:
     """`own_split` takes the rows that state none. `known` are the classes of the other splits."""
-    listing = Listing(columns=roles.names(table), notes=[*table.notes, *roles.splits.notes])
+    labels, separator = labels_of(table, roles.labels, known, hints)
+    listing = Listing(columns=roles.names(table), notes=[*table.notes, *roles.splits.notes], separator=separator)
     rest = roles.rest(table)
-    labels = labels_of(table, roles.labels, known, hints.single_label)
     likely_split = own_split if own_split != "train" else split_named(table.path) or "train"
-    by_annotation = bool(columns.named(table.names, {"annotationid"}))  # Label Studio has a row for each annotator
+    by_annotation = columns.named(table.names, {"annotationid"})  # Label Studio has a row for each annotator
     seen = set()
     for row, (cell, label) in enumerate(zip(table.columns[roles.image], labels, strict=True)):
         split = roles.splits.of_rows[row] if roles.splits.of_rows else ""
-        if not cell or not label or split is None:
-            fault = "is marked for no split" if cell and label else "lacks its image or its label"
+        is_answered = label or (separator and all(table.columns[column][row] for column in by_annotation))
+        if not cell or not is_answered or split is None:
+            fault = "is marked for no split" if cell and is_answered else "lacks its image or its label"
             found = table.matches(cell)
             name = found[0][0] if len(found) == 1 else cell[:200] or table.where(row)
             listing.skipped.append(Skipped(name, f"{table.where(row)} {fault}"))

@@ -4,10 +4,13 @@ import posixpath
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from archfront.data.listing import Hints, Listing, Skipped, folder_split, split_named, splits_among
+from archfront.data.labels import names_in
+from archfront.data.listing import Hints, Listing, Skipped, folder_split, read_alike, split_named, splits_among
 from archfront.data.readers.tables.cells import read_delimited
 from archfront.data.readers.tables.entries import listed
 from archfront.data.readers.tables.finder import Finder
@@ -135,6 +138,10 @@ def _names_own_pictures(table: Table) -> bool:
 def _joined(tables: list[Table], place: str, lone_split: str, hints: Hints) -> Listing:
     tables = _label_tables(tables, hints)
     splits = _splits_of(tables, place) if len(tables) > 1 else [lone_split]
+    return Listing.of(read_alike(partial(_listings, tables, splits), hints))
+
+
+def _listings(tables: list[Table], splits: list[str], hints: Hints) -> list[Listing]:
     listings: dict[Table, Listing] = {}
     known: set[str] = set()
     unused: set[str] = set()  # the columns that hold no labels in the tables so far
@@ -150,9 +157,8 @@ def _joined(tables: list[Table], place: str, lone_split: str, hints: Hints) -> L
                 continue
             raise
         listings[table] = listed(table, roles, split, hints, known)
-        known |= {entry.label for entry in listings[table].entries}
+        known.update(names_in(listings[table].entries, listings[table].task))
+        hints = replace(hints, label_separator=listings[table].separator)
         unused |= set(table.names) - {table.names[column] for column in roles.labels}
-    joined = Listing(columns=next(iter(listings.values())).columns)
-    for table in tables:
-        joined.extend(listings.get(table, Listing()))
-    return joined
+    trained = next(iter(listings.values())).columns
+    return [replace(listings[t], columns=listings[t].columns | trained) for t in tables if t in listings]

@@ -27,7 +27,7 @@ class NoLabels(InputError):
 
 class Roles(NamedTuple):
     image: int
-    labels: list[int]  # several, where they are one-hot
+    labels: list[int]  # several, where they are indicators
     splits: Splits
     group: int | None
 
@@ -97,6 +97,12 @@ def one_hot_columns(table: Table, among: Collection[int]) -> list[int]:
     return binary if single > MOSTLY * len(table.lines) else []
 
 
+def _overlapping_columns(table: Table, among: Collection[int]) -> list[int]:
+    """The yes-or-no columns, if a row says yes in several of them."""
+    binary = [column for column in among if is_yes_or_no(table, column)]
+    return binary if max(yes_counts(table, binary).values(), default=0) > 1 else []
+
+
 def _asked_labels(table: Table, wanted: str) -> list[int]:
     if "," not in wanted or wanted in table.names:
         return [columns.asked_for(table.names, wanted, table.place)]
@@ -110,18 +116,16 @@ def _label_columns(table: Table, others: list[int], image: int) -> list[int]:
     if not plausible and columns.named(table.names, {"annotationid"}):
         raise NoLabels(f"{table.place} has no column of labels: export a project whose pictures have choices")
     plausible = plausible or [c for c in others if table.names[c]] or others
-    one_hot = one_hot_columns(table, others)
+    one_hot = one_hot_columns(table, others) or _overlapping_columns(table, plausible)
     rivals = [c for c in plausible if c not in one_hot and len(table.counts[c]) > 1]
     if one_hot and not rivals:
         return one_hot
     if one_hot:
         options = [",".join(table.names[c] for c in one_hot), *(table.names[c] for c in rivals[:7])]
         raise InputError(
-            f"{table.place} has one-hot columns, and others that could hold the labels: "
+            f"{table.place} has indicator columns, and others that could hold the labels: "
             f"choose with {' or '.join(f'--label-column {option!r}' for option in options)}"
         )
-    if all(is_yes_or_no(table, c) for c in plausible) and max(yes_counts(table, plausible).values(), default=0) > 1:
-        return plausible  # reading them names a row that has several labels
     likeliest_first = sorted(plausible, key=lambda column: not 1 < len(table.counts[column]) <= len(table.lines) / 2)
     return [columns.the_only(table.names, likeliest_first, "label", table.place)]
 

@@ -3,8 +3,8 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from archfront.data.pictures import is_picture
@@ -37,6 +37,8 @@ class Table:
     holds_picture: Callable[[str], bool]
     matches: Callable[[str], list[Match]]
     notes: Sequence[str]
+    # The columns whose classes have declared names. Such a name is one class, whatever commas it has.
+    declared: Collection[str] = field(default=(), kw_only=True)
 
     @cached_property
     def counts(self) -> dict[int, Counter[str]]:
@@ -94,6 +96,8 @@ def _header_and_body(
 
     header = max(reversed(above), key=fitness, default=None)
     count = _width(header or rows[start])
+    if count == 1:  # the first picture may just have no label
+        count = max(map(_width, rows[start : start + SAMPLED_ROWS]))
     check_cells(len(rows), count, place)
     names = header.cells[:count] if header else [str(column + 1) for column in range(count)]
     body = []
