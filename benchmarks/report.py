@@ -22,8 +22,8 @@ from PIL import Image
 from archfront.data.request import Request
 from archfront.model.scores import score
 from archfront.optimize import Space
-from archfront.reporting.findings import analysed
-from archfront.reporting.records import Record
+from archfront.report.findings import analysed
+from archfront.report.records import Record
 from archfront.runs.facts import Prediction
 from archfront.runs.run import Run
 from archfront.runs.spec import SearchSpec
@@ -38,7 +38,7 @@ import sys, time
 import archfront.searching.api
 from archfront.runs.run import Run
 start = time.process_time()
-from archfront.reporting.page import write_report
+from archfront.report.page import write_report
 imported = time.process_time()
 write_report(run := Run(sys.argv[1]), run.path / "report.html")
 print(f"{imported - start:.1f} s + {time.process_time() - imported:.1f} s")

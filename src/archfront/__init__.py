@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+import archfront.report  # noqa: F401 (first, or its first use would displace the function of that name)
 from archfront.api.exporting import export
 from archfront.api.inspection import audit, describe, inspect, presets, show
 from archfront.api.predicting import evaluate, explain, load, predict

@@ -55,6 +55,10 @@ def test_a_run_is_exported_evaluated_explained_and_reported(run, tmp_path):
     assert (drawn.prediction.label, drawn.heat_map.is_file()) == (labels[0], True)
     report = archfront.report(run, tmp_path / "page.html")
     assert (report.path.is_file(), report.figures["best"]) == (True, run.model["trial"])
+    from archfront.report.findings import analysed  # as docs/report.md has it, though `report` is a function too
+    from archfront.report.sources import read_records
+
+    assert analysed(read_records([run.path]))[0].hypervolume == archfront.report(run, write=False).figures["hypervolume"]
     assert archfront.audit(run) == run.audit
     assert archfront.describe(run)["parameters"] == run.model["parameters"]
 

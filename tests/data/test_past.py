@@ -88,6 +88,20 @@ def test_the_old_validation_images_return_where_the_new_ones_cannot_validate(upd
     assert all(len(set(new.targets[rows])) == len(new.classes) for rows in new.splits.values())
 
 
+def test_new_relatives_of_returning_validation_images_return_with_them(update):
+    labels, groups = np.arange(200) % 2, np.arange(200) % 100
+    old = update(None, Labelled(IMAGES[:100], labels[:100], groups[:100]))
+    new = update(old, Labelled(IMAGES[:200], labels, groups))
+    assert [set(groups[new.splits[name]]) for name in new.splits] == [set(groups[rows]) for rows in old.splits.values()]
+
+
+def test_a_new_batch_in_the_places_of_an_old_one_is_new(update):
+    labels = np.arange(400) % 2
+    old = update(None, (IMAGES[:100], labels[:100]), test=(IMAGES[100:150], labels[:50]))
+    new = update(old, (IMAGES[200:300], labels[:100]), test=(IMAGES[300:350], labels[:50]))
+    assert (set(new.former), [*map(len, new.splits.values())]) == ({""}, [80, 20, 50])
+
+
 def test_the_user_s_test_split_loses_what_was_learned_and_keeps_the_old_test_images(update):
     labels = np.arange(400) % 2
     old = update(None, (IMAGES[:100], labels[:100]))

@@ -15,8 +15,8 @@ from pictures import stripes, write_files, write_folders
 import archfront
 from archfront.data.listing import Hints
 from archfront.model.evaluation import evaluate
-from archfront.reporting.charts import details
-from archfront.reporting.records import of_run
+from archfront.report.charts import details
+from archfront.report.records import of_run
 from archfront.runs.run import Run
 
 

@@ -105,6 +105,16 @@ def test_backbones_that_know_no_more_than_the_cheapest_leave_the_time_to_a_fine_
     ]  # at a tie, the cheaper
 
 
+def test_a_dearer_backbone_that_nearly_fits_is_bought_at_the_cost_of_the_fine_tune(monkeypatch):
+    def least_seconds():
+        losses = {"light": 0.5, "heavy": 0.2, "vast": 0.3}
+        return next(s for s in range(20, 120, 2) if ("pass", "heavy") in [step[:2] for step in probes_played(s, losses)])
+
+    lenient = least_seconds()
+    monkeypatch.setattr("archfront.searching.candidates.probe.OVERDRAFT", 0)
+    assert lenient < least_seconds()
+
+
 def test_nothing_is_screened_where_the_time_buys_every_backbone_in_full():
     steps = probes_played(3000, {"light": 0.5, "heavy": 0.3, "vast": 0.2})
     assert [step[:3] for step in steps] == [("pass", name, 224) for name in ("light", "heavy", "vast")]

@@ -53,6 +53,17 @@ def test_an_update_learns_a_new_class_and_follows_a_renamed_one(run, photos, tmp
     assert as_json("show", new.path)["comparison"]["whole"]["images"] == 57
 
 
+def test_a_student_that_became_the_model_leads_the_update_and_classes_may_become_labels(run, tmp_path):
+    old = archfront.show(shutil.copytree(run.path, tmp_path / "old"))
+    student = next(facts for facts in old.members.values() if facts["kind"] in ("distil", "quantise"))
+    old.facts.update(model=student)
+    images, labels = stripes(150, (24, 36, 3), classes=[["a"], ["a", "b"], []])
+    new = archfront.search((images, labels), from_run=old, trials=1, out=tmp_path / "new", **QUIET)
+    assert (new.model["role"], new.model["parameters"] < student["parameters"]) == ("inherited", True)
+    assert (new.facts.inheritance.successors["007"], new.comparison.added) == ("a|b", [])
+    assert "validate on" in new.facts.inheritance.remarks[0]
+
+
 def test_a_run_of_format_1_is_a_start_too(tmp_path):
     old = archfront.show(shutil.copytree(Path(__file__).parents[1] / "fixtures/format-1/run", tmp_path / "old"))
     before, digits = content(old.path), load_digits()

@@ -11,8 +11,8 @@ from archfront.api.arguments import Place, as_path, as_paths
 from archfront.errors import InputError
 
 if TYPE_CHECKING:
-    from archfront.reporting.findings import Findings
-    from archfront.reporting.records import Record
+    from archfront.report.findings import Findings
+    from archfront.report.records import Record
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,9 @@ def report(
 ) -> Report:
     """One HTML page on a run, on a table of trials, or on several. By default it replaces a run's own report.html."""
     from archfront.files import write_whole
-    from archfront.reporting.findings import analysed
-    from archfront.reporting.page import page
-    from archfront.reporting.sources import read_records
+    from archfront.report.findings import analysed
+    from archfront.report.page import page
+    from archfront.report.sources import read_records
 
     if good is not None and not 0 <= good <= 1:
         raise InputError(f"`good` is an accuracy from 0 to 1, not {good}")
@@ -55,8 +55,8 @@ def report(
 
 
 def _point(given: str | Sequence[float], objectives: Sequence[str]) -> list[float]:
-    from archfront.reporting.numbers import parsed
-    from archfront.reporting.tables import LARGEST
+    from archfront.report.numbers import parsed
+    from archfront.report.tables import LARGEST
 
     text = given if isinstance(given, str) else ",".join(map(str, given))
     point = [math.inf if (value := parsed(part.strip(), ".")) is None else value for part in text.split(",")]
@@ -69,7 +69,7 @@ def _point(given: str | Sequence[float], objectives: Sequence[str]) -> list[floa
 @contextmanager
 def _destination(out: Path | None, records: Sequence["Record"]) -> Iterator[Path]:
     """A run's own report is the only file that may be replaced."""
-    from archfront.reporting.page import REPORT_FILE
+    from archfront.report.page import REPORT_FILE
     from archfront.runs.folders import claimed
 
     own = run.path / REPORT_FILE if len(records) == 1 and (run := records[0].run) else None

@@ -21,7 +21,7 @@ def show(
     as_csv: Annotated[bool, Option("--csv", help="Print the trials as a table, which `report` reads.")] = False,
 ) -> None:
     """A run's trials, front and model."""
-    from archfront.reporting.export import trial_rows
+    from archfront.report.export import trial_rows
 
     _check_one_form(as_json, as_csv)
     run = api.show(path)

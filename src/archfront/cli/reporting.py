@@ -44,7 +44,7 @@ def report(
 
 
 def _accuracy(text: str) -> float:
-    from archfront.reporting.numbers import parsed
+    from archfront.report.numbers import parsed
 
     if (accuracy := parsed(text.strip(), "," if "," in text else ".")) is None or not 0 <= accuracy <= 1:
         raise InputError(f"cannot read --good {text!r}: give an accuracy, as 0.7 or 70%")

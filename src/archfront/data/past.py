@@ -11,7 +11,7 @@ from archfront.data.grouping.names import Names, named_groups
 from archfront.data.grouping.sketches import Sketches
 from archfront.data.listing import Entry, Hints
 from archfront.data.manifest import ImageRecord
-from archfront.data.pictures import PictureFormat
+from archfront.data.pictures import PictureFormat, is_picture
 from archfront.data.request import Request
 from archfront.data.splits import HELD_OUT_SHARE, MAX_TEST_IMAGES, Rows, completed, hold_out
 from archfront.task import NONE
@@ -30,7 +30,7 @@ class Past:
     sketches: Sketches | None
 
     def former_splits(self, entries: list[Entry], looks: Looks, readable: Rows, hints: Hints) -> Former:
-        """An image is known by its pixels, as a copy, by the group of one that is gone, or else by its name."""
+        """An image is known by its pixels, as a copy, by the group of one that is gone, or else by its file's name."""
         former, digests = np.full(len(entries), "", "U10"), looks.digests
 
         def has(split: str) -> NDArray[np.bool_]:
@@ -46,7 +46,7 @@ class Past:
         present = set(digests[readable].tolist())
         gone = [record for record in self.records if record.name and record.digest not in present]
         former[(former == "") & _sharing_a_group(entries, [r for r in gone if r.split != "test"], hints)] = "train"
-        by_name = {record.name: record.split for record in gone}
+        by_name = {record.name: record.split for record in gone if is_picture(record.name) or not record.digest}
         for row in np.flatnonzero(former == "").tolist():
             former[row] = by_name.get(entries[row].name, "")
         return former
@@ -77,10 +77,12 @@ def continued(
     """Only new images are held out, unless they are too few to validate on. The old validation images then return."""
     rng, groups = np.random.default_rng(request.seed), groupings[0]
     known = np.union1d(given["train"], given["validation"])
-    is_used, is_tested = (
-        np.isin(groups, groups[known[np.isin(former[known], names)]]) for names in (["train", "validation"], ["test"])
-    )
-    tested = known[(former[known] == "test") | (is_tested & ~is_used)[known]]
+
+    def related_to(split: str) -> NDArray[np.bool_]:
+        return np.isin(groups, groups[known[former[known] == split]])
+
+    is_used = related_to("train") | related_to("validation")
+    tested = known[((former == "test") | (related_to("test") & ~is_used))[known]]
     validation = np.setdiff1d(given["validation"][~is_used[given["validation"]]], tested)
     splits = {"train": np.setdiff1d(known, np.union1d(tested, validation)), "validation": validation}
     splits["test"] = np.union1d(given["test"], tested)
@@ -108,7 +110,8 @@ def continued(
     if not is_telling() or not np.isin(strata[known[~is_used[known]]], strata[splits["validation"]]).all():
         add("validation", request.validation_images)
     if not is_telling():
-        returning = np.intersect1d(splits["train"], known[former[known] == "validation"])
+        is_returning = (former == "validation") | (related_to("validation") & ~related_to("train"))
+        returning = splits["train"][is_returning[splits["train"]]]
         splits["train"] = np.setdiff1d(splits["train"], returning)
         splits["validation"] = np.union1d(splits["validation"], returning)
         if not len(returning) and len(splits["test"]):

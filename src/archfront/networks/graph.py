@@ -120,6 +120,12 @@ class Graph:
         return next(node.shape.channels for node in self.nodes if isinstance(node.layer, Features))
 
     @property
+    def head_weights(self) -> tuple[str, str]:
+        """The names of those of the last dense layer, which have a row for each class."""
+        last = max(number for number, node in enumerate(self.nodes) if isinstance(node.layer, Dense))
+        return f"{last}.weight", f"{last}.bias"
+
+    @property
     def embedding(self) -> int:
         """The node that the last dense layer reads. Of several members, a probe's, or else the first's."""
 

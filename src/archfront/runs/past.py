@@ -7,6 +7,7 @@ from archfront.data.dataset import read_dataset
 from archfront.data.grouping.sketches import Sketches
 from archfront.data.manifest import ImageRecord
 from archfront.data.past import SEEN, Past
+from archfront.data.pictures import is_picture
 from archfront.data.request import Request
 from archfront.errors import InputError
 from archfront.model.saved import SavedModel
@@ -22,6 +23,8 @@ def past_of(run: Run, request: Request, scratch: Path) -> Past:
         with suppress(InputError):
             manifest = read_dataset(run.spec.request, scratch, earlier=manifest).manifest
     named = [ImageRecord(each.name, each.label, "test", 0) for each in run.facts.test_predictions or ()]
+    # The places of the user's own test arrays also name training images.
+    named = [record for record in named if is_picture(record.name) or "test" in manifest.held_out]
     records = [*(manifest.images or named), *manifest.retired]
     others = set(model.seen.tolist()) - {record.digest for record in records if record.split != "test"}
     records += [ImageRecord("", "", SEEN, digest) for digest in sorted(others)]

@@ -1,7 +1,7 @@
 """An update's model against the earlier run's, on the same test images."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import NormalDist
 
@@ -37,11 +37,9 @@ def compared(run: Run, predictions: Sequence[Prediction], workspace: Workspace) 
     rows, successors = dataset.splits["test"][counted_test(dataset)], inheritance.successors
     truth, new = [each.label for each in predictions], [each.predicted for each in predictions]
     old = [inheritance.predictions[digest] for digest in dataset.looks.digests[rows].tolist()]
-    old = [
-        joined(map(successors.__getitem__, task.names(label))) if task.several else successors.get(label, label)
-        for label in old
-    ]
-    hits, known = np.array([old, new], object) == np.array(truth, object), set(successors.values())
+    old = [_in_today_s_names(label, successors, task) for label in old]
+    hits = np.array([old, new], object) == np.array(truth, object)
+    known = {name for successor in successors.values() for name in task.names(successor)}
     is_known, families = np.array([known.issuperset(task.names(label)) for label in truth]), dataset.relatives.families
     images, before, now = (
         Counter(name for label in truth for name in task.names(label)),
@@ -81,6 +79,14 @@ def _with_all_predictions(run: Run, inheritance: Inheritance, workspace: Workspa
     added = dict(zip(digests, decided_labels(model, probabilities), strict=True))
     run.facts.update(inheritance=(inheritance := replace(inheritance, predictions=inheritance.predictions | added)))
     return inheritance
+
+
+def _in_today_s_names(label: str, successors: Mapping[str, str], task: Task) -> str:
+    """An earlier class may have stood for a combination of today's labels."""
+    if not task.several:
+        return successors.get(label, label)
+    earlier = [label] if label in successors else task.names(label)
+    return joined(name for each in earlier for name in task.names(successors[each]))
 
 
 def _mistakes(truth: Sequence[str], predicted: Sequence[str], task: Task) -> Counter[str]:

@@ -129,7 +129,7 @@ def _test(run: Run, models: dict[int, SavedModel], workspace: Workspace) -> None
 
 
 def finish(run: Run) -> None:
-    from archfront.reporting.page import REPORT_FILE, write_report  # slow to import, so not before the run exists
+    from archfront.report.page import REPORT_FILE, write_report  # slow to import, so not before the run exists
 
     write_report(run, run.path / REPORT_FILE, run.spec.pictures)
     run.facts.update(finished=True)
@@ -150,7 +150,7 @@ def _drop_unused_features(run: Run) -> None:
 
 def is_whole(run: Run) -> bool:
     """Whether all that a finished run delivers is there. A damaged model is refused: it may be all that is left."""
-    from archfront.reporting.page import REPORT_FILE
+    from archfront.report.page import REPORT_FILE
 
     return _has_files(run) and (run.path / REPORT_FILE).exists()
 

@@ -17,6 +17,7 @@ from archfront.runs.trial import Trial
 from archfront.searching.results import Results
 from archfront.searching.updating import inherited_teacher
 from archfront.training.outcome import Checkpoint, CurvePoint, Teacher
+from archfront.training.recipe import rewound
 from archfront.workers.jobs import Died, JobFailed, Train
 from archfront.workers.machine import ATTEMPTS
 
@@ -24,7 +25,6 @@ CURVE_FILE = "curve.csv"
 CHECKPOINTS, CHECKPOINT_SECONDS = 30, (1, 60)
 WEIGHT_SECONDS = 3e-6  # between checkpoints, for each weight: writing them then takes about 2% of the time
 MIN_SECONDS = 1  # after an interruption, however late: the learning rate has yet to reach zero
-REWIND = 2  # going on from a parent, the schedule is turned back by so many times the new seconds
 
 
 def has_checkpoint(run: Run) -> bool:
@@ -144,5 +144,5 @@ def _start(trial: Trial, within: float, results: Results) -> Checkpoint | None:
     before = curve[-1].seconds
     added = min(within, max((trial.config.get("seconds") or math.inf) - before, 0.1))
     return Checkpoint(
-        SavedModel.load(run.trial_folder(parent.number)).weights, curve, before / (before + REWIND * added)
+        SavedModel.load(run.trial_folder(parent.number)).weights, curve, rewound(before, added)
     )

@@ -32,7 +32,7 @@ def carry_out(
     clock = Clock(spec.budget, resources.started, run.facts.seconds or 0)
     resources = replace(resources, run=f"{socket.gethostname()}:{run.path.resolve()}")
     if spec.from_run and not (run.facts.plan or Plan()).first_trial:  # its trials run one after another
-        resources = replace(resources, workers=1)
+        resources = replace(resources, workers=resources.workers or 1)
     observer.opened(run)
     run.database.interrupt_running()
     with ExitStack() as stack:

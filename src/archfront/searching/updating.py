@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -19,7 +20,6 @@ from archfront.errors import InputError
 from archfront.files import link_all, write_whole
 from archfront.model.saved import BACKBONES, DESCRIPTION, SavedModel, renumbered
 from archfront.networks.graph import Graph
-from archfront.networks.layers import Dense
 from archfront.networks.pretrained import probed
 from archfront.runs.inheritance import Heirloom, Inheritance
 from archfront.runs.run import SKETCHES_FILE, Run
@@ -33,9 +33,10 @@ from archfront.searching.testing import counted_test
 from archfront.task import JOIN, NONE
 from archfront.training.outcome import Teacher
 from archfront.training.recipe import FLIP_AXES
-from archfront.workers.features import FEATURES
+from archfront.workers.features import FEATURES, stores_of
 
 GROUPING_HINTS = "group_by", "group_column", "guess_groups"
+HUB_REVISION = re.compile(r"^(hf://[^@]*)@[^/#]*")  # a run stores the one that it read
 MAX_FOLLOWERS = 6
 NOTHING = Inheritance([], {}, {}, [])
 MODEL = "model"  # in the inherited folder, beside the trials' numbers
@@ -53,7 +54,8 @@ def inherited_request(request: Request, old: Run) -> Request:
     before, shape = old.spec.request, old.manifest.format.shape if old.manifest else ()
     if (size := request.image_size) and [*size] not in ([max(shape[:2])], [*shape[:2]], before.image_size):
         raise InputError(f"an update reads pictures as {old.path} did, at {shape}: leave out --image-size, or --from")
-    is_same = bool(before.source) and request_facts(request)["source"] == before.source
+    source = request_facts(request)["source"]
+    is_same = bool(source) and HUB_REVISION.sub(r"\1", source) == HUB_REVISION.sub(r"\1", before.source)
     given = {name: value for name, value in vars(request.hints).items() if value != getattr(Hints, name)}
     kept = {name: value for name, value in vars(before.hints).items() if is_same or name in GROUPING_HINTS}
     if given.keys() & {"single_label", "label_separator"}:
@@ -81,19 +83,32 @@ def context_of(run: Run, spec: SearchSpec, setup: Setup, workspace: Workspace) -
 
     def is_usable(heirloom: Heirloom) -> bool:
         is_at_hand = at_hand.keys() >= set(_backbones_in(heirloom))
-        return is_at_hand and context.constraints.excess(context.design(heirloom.config), alone=True) <= 0
+        config = heirloom.config | ({"batch_size": 1} if heirloom.kind == "probe" else {})  # which does not train
+        return is_at_hand and context.constraints.excess(context.design(config), alone=True) <= 0
 
     if not run.facts.setup:
         usable, remarks = [*filter(is_usable, inheritance.heirlooms)], inheritance.remarks
-        if not any(each.leads for each in usable):
+        if not usable or any(each.leads and each not in usable for each in inheritance.heirlooms):
             if not setup.preset.parameters:
                 raise InputError(f"the model of {spec.from_run} does not suit these options: search without --from")
             usable, remarks = [], [*remarks, "The earlier model does not suit these options, so the search began anew."]
         run.facts.update(inheritance=(inheritance := replace(inheritance, heirlooms=usable, remarks=remarks)))
+    if not run.facts.setup and {each["device"] for each in old.workers} == {each.label for each in workspace.pool.workers}:
+        _observe_passes(context, inheritance.heirlooms, workspace)
     if places := len(unpredicted(inheritance, workspace.dataset)):
         graph, costs = SavedModel.load(run.inherited_folder / MODEL).graph, workspace.costs
         costs.comparing_seconds = costs.testing_seconds(graph, places)
     return replace(context, heirlooms=inheritance.heirlooms) if inheritance.heirlooms else None
+
+
+def _observe_passes(context: Context, heirlooms: Sequence[Heirloom], workspace: Workspace) -> None:
+    """On the same device, the earlier passes say more of the new ones than a short timing does."""
+    digests = workspace.dataset.looks.digests[workspace.staged_rows]
+    for heirloom in (each for each in heirlooms if each.kind == "probe" and each.leads):
+        for name in probed(heirloom.config):
+            others = {f"{other}:cut": 0 for other in probed(heirloom.config) if other != name}
+            (store,) = stores_of(graph := context.designer.graph(heirloom.config | others), workspace.scratch).values()
+            context.costs.observe_pass(graph, store.kept(digests).image_seconds, alone=True)
 
 
 def unpredicted(inheritance: Inheritance, dataset: Dataset) -> Rows:
@@ -111,8 +126,7 @@ def inherited_teacher(run: Run, number: int, graph: Graph, classes: Sequence[str
     weights = renumbered(model.weights, range(moved, moved + len(model.graph.nodes)))
     heirs = np.array([numbers.get(successors[name], NONE) for name in model.classes])
     counts = np.bincount(heirs[heirs != NONE], minlength=len(classes))
-    last = max(at for at, node in enumerate(graph.nodes) if isinstance(node.layer, Dense))
-    for name in (f"{last}.weight", f"{last}.bias"):
+    for name in graph.head_weights:
         rows = np.zeros((len(classes), *weights[name].shape[1:]), np.float32)
         np.add.at(rows, heirs[heirs != NONE], weights[name][heirs != NONE])
         weights[name] = (rows.T / counts.clip(1).astype(np.float32)).T
@@ -138,6 +152,8 @@ def _inherited(run: Run, spec: SearchSpec, workspace: Workspace) -> Inheritance:
             "The new images are too few, or of too few classes, to validate on. So earlier ones do that, "
             "and no weights that were trained on those are taken over."
         )
+    if (old.model or {}).get("kind") == "combine" and (old.model or {}).get("role") == "requested":
+        remarks.append("Of the ensemble, only the best network of each kind is taken over.")
     for heirloom, weights in _heirlooms(old, "validation" in reused):
         if weights and heirloom.kind != "probe" and "train" not in reused:
             _link_model(weights, run.inherited_folder / str(heirloom.number))
@@ -147,7 +163,7 @@ def _inherited(run: Run, spec: SearchSpec, workspace: Workspace) -> Inheritance:
             heirloom.config, old, spec, dataset, is_wider=bool({*dataset.classes} - {*successors.values()})
         )
         heirlooms.append(replace(heirloom, config=config))
-    digests = {image.name: image.digest for image in (old.manifest and old.manifest.images) or ()}
+    digests = {each.name: each.digest for each in (old.manifest and old.manifest.images) or () if each.split == "test"}
     predictions = {digests[p.name]: p.predicted for p in old.facts.test_predictions or () if p.name in digests}
     return Inheritance(heirlooms, successors, predictions, remarks)
 
@@ -172,17 +188,21 @@ def _heirlooms(old: Run, needs_validation: bool) -> Iterator[tuple[Heirloom, Pat
             return [part for parent in trial.parents for part in parts(trials[parent])]
         return [trial]
 
-    leaders = {trial.kind: trial for trial in reversed(parts(trials[model["trial"]]))}.values()
+    def kind(trial: Trial) -> str:
+        """A student may have become the model."""
+        return trial.kind if trial.kind != "distil" else "fine_tune" if "backbone" in trial.config else "scratch"
+
+    leaders = {kind(trial): trial for trial in reversed(parts(trials[model["trial"]]))}.values()
     others = {part.number: part for member in old.front if not member.is_short for part in parts(member)}
     followers = [trial for trial in others.values() if trial not in leaders][:MAX_FOLLOWERS]
     for trial in (*leaders, *followers):
-        config = trial.config if trial.kind != "scratch" else old.setup.preset.fixed | trial.config
+        config = trial.config if kind(trial) != "scratch" else old.setup.preset.fixed | trial.config
         first = trials[trial.parents[0]] if trial.goes_on else trial
         seconds = trial.values["time"] + earlier.get(-1 if first.inherits is None else first.inherits, 0)
         folder = old.trial_folder(trial.number) if old.has_weights(trial) else None
         if not folder and trial.number == model["trial"]:
             folder = old.model_folder
-        yield Heirloom(trial.number, trial.kind, config, seconds, trial in leaders), folder
+        yield Heirloom(trial.number, kind(trial), config, seconds, trial in leaders), folder
 
 
 def _suited(config: dict[str, Any], old: Run, spec: SearchSpec, dataset: Dataset, is_wider: bool) -> dict[str, Any]:
@@ -208,8 +228,8 @@ def _successors(old: Run, classes: Sequence[str], dataset: Dataset) -> dict[str,
             for name in gone.intersection(names := before.names(label)):
                 left[name] += 1
                 votes[name].update(set(task.names(dataset.entries[row].label)) - set(names))
-    renamed = {name: new for name, own in votes.items() for new, count in own.items() if 2 * count > left[name]}
-    return {name: renamed.get(name, name) for name in classes}
+    renamed = {name: JOIN.join(sorted(new for new in own if 2 * own[new] > left[name])) for name, own in votes.items()}
+    return {name: renamed.get(name) or name for name in classes}
 
 
 def _keep_sketches(run: Run, model: SavedModel, successors: Sequence[str | None], dataset: Dataset) -> None:

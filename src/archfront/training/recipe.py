@@ -105,6 +105,11 @@ class Recipe:
 FIELDS = frozenset(field.name for field in fields(Recipe))
 
 
+def rewound(before: float, added: float) -> float:
+    """The progress from which a finished training goes on: its schedule is turned back by twice the added seconds."""
+    return before / (before + 2 * added)
+
+
 def recipe_settings(config: Mapping[str, Any]) -> dict[str, Any]:
     """The part of a configuration that is about training. A field's own name wins over its alias."""
     aliased = {field: config[alias] for alias, field in ALIASES.items() if alias in config}

@@ -53,7 +53,8 @@ def fit_probe(job: FitProbe, device: str, send: Callable[[Any], None]) -> Outcom
     ]
     labels, groups = (torch.from_numpy(column[rows]).to(place) for column in (targets, np.load(GROUPS_FILE)))
     head = fitted_head(taps, labels, groups, classes, job.ridge, job.design.recipe.balance)
-    seconds = clock() - began + len(rows) * sum(each.kept.image_seconds for each in passes)
+    image_seconds = sum(each.kept.image_seconds for each in passes)
+    seconds = clock() - began + len(rows) * image_seconds
     held_out = task.activated(head.held_out).cpu().numpy()
     probabilities = task.indicators(targets, classes).astype(np.float16)  # for the images that the pass did not reach
     probabilities[rows] = held_out
@@ -66,7 +67,7 @@ def fit_probe(job: FitProbe, device: str, send: Callable[[Any], None]) -> Outcom
         },
         [CurvePoint(seconds, len(rows) / len(targets), head.loss, None)],
         steps=1,
-        step_seconds=passes[0].kept.image_seconds if len(passes) == 1 and passes[0].is_new else 0,
+        step_seconds=image_seconds * all(each.is_new for each in passes),
         validation=held_out[:scored],
         cross_validated=CrossValidated(probabilities, leverage),
         note=f"cut short by the clock after {len(rows):,} images" if len(rows) < job.images else None,

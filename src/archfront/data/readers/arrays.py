@@ -33,7 +33,7 @@ def label_text(value: Any) -> str | None:
         value = value.tolist()
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
-    if value is None or str(value) in ("", "<NA>") or value != value:  # pandas' NA is neither equal nor unequal
+    if _is_missing(value):
         return None
     return composed(str(int(value) if isinstance(value, float) and value.is_integer() else value))
 
@@ -42,7 +42,7 @@ def label_lists(values: Iterable[Any], class_names: Mapping[int, str] | None = N
     """Each image's labels, from single values, from lists of them, or from rows of indicators."""
     plain = (value.tolist() if hasattr(value, "tolist") else value for value in values)
     rows = [[*value] if isinstance(value, list | tuple | set | frozenset) else [value] for value in plain]
-    rows = [row if any(item is not None for item in row) else [] for row in rows]
+    rows = [[] if all(map(_is_missing, row)) else row for row in rows]
     if odd := next((row for row in rows if len(row) > 1 and not all(map(_is_label, row))), None):
         raise InputError(f"the label {odd!r:.80} is not a list of classes, or of zeros and ones: give one of those")
 
@@ -53,8 +53,12 @@ def label_lists(values: Iterable[Any], class_names: Mapping[int, str] | None = N
     return [[*filter(None, map(text, row))] for row in (rows if class_names else unlisted(rows))]
 
 
+def _is_missing(value: Any) -> bool:
+    return value is None or str(value) in ("", "<NA>") or value != value  # pandas' NA is neither equal nor unequal
+
+
 def _is_label(value: Any) -> bool:
-    return not isinstance(value, list | tuple | dict) and not (isinstance(value, float) and not value.is_integer())
+    return not (isinstance(value, list | tuple | dict) or _is_missing(value) or (isinstance(value, float) and value % 1))
 
 
 def read_arrays(

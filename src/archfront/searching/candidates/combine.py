@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 
 from archfront.model.saved import SavedModel, renumbered
 from archfront.networks.graph import Graph
-from archfront.networks.layers import Add, Dense
+from archfront.networks.layers import Add
 from archfront.runs.run import Run
 from archfront.runs.trial import Trial
 from archfront.searching.candidates.candidate import Assembly, Candidate, Proposal, Stretch
@@ -51,8 +51,7 @@ class Combine(Candidate):
         for model, numbers, factor in zip(
             models, Graph.joined([m.graph for m in models], Add())[1], factors, strict=True
         ):
-            last = max(number for number, node in enumerate(model.graph.nodes) if isinstance(node.layer, Dense))
-            scaled = {name: factor * model.weights[name] for name in (f"{last}.weight", f"{last}.bias")}
+            scaled = {name: factor * model.weights[name] for name in model.graph.head_weights}
             weights |= renumbered(model.weights | scaled, numbers)
         sums = {
             name: sum(member.values[name] for member in members)

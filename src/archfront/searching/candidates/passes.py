@@ -38,7 +38,7 @@ class Passes:
         """The cheapest first."""
         return sorted(self.context.backbones, key=lambda name: self.context.setup.backbones[name].stages[-1].work)
 
-    def rival(self, names: Sequence[str], screened: Container[str], seconds: float, most_images: int) -> Config | None:
+    def rival(self, names: Sequence[str], screened: Container[str], seconds: float, most_images: int, overdraft: float) -> Config | None:
         """Where the time does not buy all in full, each is tried on a part of the images, at a size it can have."""
         context, ample = self.context, min(self.ample_images, most_images)
         in_full = (self.single(name, PRETRAINED_SIZE, ample) for name in names)
@@ -47,20 +47,21 @@ class Passes:
         images = min(ample, max(RIVAL_IMAGES, context.costs.staged.scored + RIVAL_CLASS_IMAGES * context.classes))
         waiting = [name for name in names if name not in screened]
         seconds /= 1 + max(len(waiting) - 1, 0) * images / (ample + context.costs.test_images)  # for the losers
-        rivals = [config for name in waiting for config in self.bought([name], seconds, ample, FAIR_SIZE)]
+        rivals = [config for name in waiting for config in self.bought([name], seconds, ample, overdraft, FAIR_SIZE)]
         is_unopposed = len(rivals) == 1 and len(waiting) == len(names)
         return rivals[0] | {"images": images} if rivals and not is_unopposed else None
 
-    def bought(self, names: Sequence[str], seconds: float, most_images: int, largest: int = SIZES[-1]) -> list[Config]:
-        """With their test. Of `names`, the more promising come first."""
+    def bought(self, names: Sequence[str], seconds: float, most_images: int, overdraft: float = 0, largest: int = SIZES[-1]) -> list[Config]:
+        """With their test. Of `names`, the more promising come first. The least of the first may use the `overdraft`."""
         images = min(self.ample_images, most_images)
         chosen: dict[str, tuple[Config, float]] = {}
         for name, size in self._ladder(names):
             if size <= largest and (config := self.single(name, size, images)):
                 richer = chosen | {name: (config, self.seconds(config))}
-                chosen = richer if sum(cost for _, cost in richer.values()) <= seconds else chosen
+                most = seconds + overdraft * (not chosen)
+                chosen = richer if sum(cost for _, cost in richer.values()) <= most else chosen
         configs = [chosen[name][0] for name in names if name in chosen]
-        spare = seconds - sum(cost for _, cost in chosen.values())
+        spare = max(seconds - sum(cost for _, cost in chosen.values()), 0)
         more = images * spare / sum(self.seconds(config, tested=False) for config in configs) if configs else 0
         return [config | {"images": int(min(most_images, images + more))} for config in configs]
 

@@ -16,6 +16,7 @@ from archfront.workers.jobs import FitProbe
 SCREENED_IMAGES = 1000
 # Of the lone trials' time: for the passes and their test if a fine-tune is to follow, and if not; for the heads.
 PASS_SHARES, HEAD_SHARE = (0.55, 0.92), 0.025
+OVERDRAFT = 0.15  # further, for the least of one dearer backbone: a shorter fine-tune loses less than that gains
 FINE_TUNE_PASSES = 8  # through the cheapest backbone: what the least fine-tune costs
 CLEAR_GAIN = 0.85  # on the loss
 COST_POWER = 0.25  # a loss falls with about this power of the pixels
@@ -70,17 +71,18 @@ class Probe(Candidate):
         paid = [trial for trial in passes if trial.state == "complete"]
         testing = sum(self.context.costs.delivery_seconds(self.design(trial).graph) for trial in paid)
         room = PASS_SHARES[is_last] * total - _seconds(stretch.done) - testing
+        overdraft = OVERDRAFT * total * (len(paid) == 1 and not is_last)
         most = min([plan.most_images, *(int(trial.values["images"]) for trial in paid)])
         pending = [name for name in plan.names if not any(name in probed(trial.config) for trial in passes)]
 
         screened = {name: t for t in stretch.done if t.role == "screening" for name in probed(t.config)}
         has_trials = stretch.trials + len(screened) > 3 * len(pending)
-        if paid and has_trials and (rival := plan.rival(pending, screened, room, most)):
+        if paid and has_trials and (rival := plan.rival(pending, screened, room, most, overdraft)):
             mark = paid[0].config | {"images": rival["images"]}  # from features that are at hand
             return Proposal(rival if screened else mark, "screening")
         if any(name in screened and screened[name].state == "complete" for name in plan.names[1:]):
-            return self._after_screening(screened, pending, room, most, is_last)
-        configs = plan.bought(pending, room, most)
+            return self._after_screening(screened, pending, room, most, overdraft, is_last)
+        configs = plan.bought(pending, room, most, overdraft)
         if configs and (passes or any(_outdoes(config, trials) for config in configs)):
             return Proposal(configs[0], "pass")
         if pending and not any(trial.kind == self.kind and trial.state == "complete" for trial in trials):
@@ -89,7 +91,7 @@ class Probe(Candidate):
         return None
 
     def _after_screening(
-        self, screened: Mapping[str, Trial], pending: Sequence[str], room: float, most: int, is_last: bool
+        self, screened: Mapping[str, Trial], pending: Sequence[str], room: float, most: int, overdraft: float, is_last: bool
     ) -> Proposal | None:
         """Where a dearer backbone knows no more of the data than the cheapest, a fine-tune makes more of the time."""
         plan, losses = self._passes, {name: trial.values.get(LOSS, math.inf) for name, trial in screened.items()}
@@ -99,11 +101,11 @@ class Probe(Candidate):
             losses, key=lambda name: losses[name] * self._image_seconds(screened[name].config) ** COST_POWER
         )
         wanted = [name for name in ranked if name in pending and (name == ranked[0] or losses[name] < mark)]
-        configs = plan.bought([name for name in wanted if losses[name] < mark], room, most)
+        configs = plan.bought([name for name in wanted if losses[name] < mark], room, most, overdraft)
         if wanted:
             best, size = screened[wanted[0]], f"{wanted[0]}:size"
             begun = best.config | {"images": min(most, plan.ample_images)}  # its pass goes on from there
-            if plan.seconds(begun) <= room + _seconds([best]) and all(c.get(size, 0) <= begun[size] for c in configs):
+            if plan.seconds(begun) <= room + overdraft + _seconds([best]) and all(c.get(size, 0) <= begun[size] for c in configs):
                 return Proposal(begun, "pass", [best.number])
         return Proposal(configs[0], "pass") if configs else None
 

@@ -71,7 +71,8 @@ class Scheduler(ABC):
     def usable(self, design: Design, trials: Sequence[Trial], time_left: float, alone: bool = False) -> float:
         """Of the time left, what a training may take if its network is to be scored and delivered."""
         costs = self.context.costs
-        return time_left - costs.closing_seconds(design.graph, len(trials)) - costs.scoring_seconds(design, alone)
+        scoring = 0 if design.graph.frozen_before(design.graph.embedding) else costs.scoring_seconds(design, alone)
+        return time_left - costs.closing_seconds(design.graph, len(trials)) - scoring
 
     def owed(self, trials: Sequence[Trial], design: Design | None = None) -> float:
         """For shipping the round's members of the front, and what may be combined, beside a trial of this design."""

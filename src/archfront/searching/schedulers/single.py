@@ -33,7 +33,8 @@ class SingleScheduler(Scheduler):
     def concluding(self, trials: Sequence[Trial], time_left: float) -> Trial | None:
         if len(trials) - self.plan.first_trial >= (self.round_size if self.context.spec.trials else 1):
             return None
-        if best := next((trial for trial in self.context.ranking(trials).ranked if trial.kind != "combine"), None):
+        trained = (t for t in self.context.ranking(trials).ranked if t.kind not in ("combine", "quantise"))
+        if best := next((trial for trial in trained if not trial.sees_validation), None):
             # Without a budget, for as long again.
             length = {"epochs": None, "seconds": 2 * best.values["time"] if time_left == math.inf else None}
             proposal = Proposal(best.config | length, "continued", [best.number])

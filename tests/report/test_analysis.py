@@ -11,17 +11,17 @@ from hypothesis import strategies as st
 from archfront.data.listing import Hints
 from archfront.data.request import Request
 from archfront.networks.files import PUBLISHED, read_network, shipped
-from archfront.reporting.components import block_components
-from archfront.reporting.contrasts import box, good_trials
-from archfront.reporting.designs import derived_features
-from archfront.reporting.diagram import diagram
-from archfront.reporting.findings import analysed
-from archfront.reporting.mistakes import confusion
-from archfront.reporting.page import page
-from archfront.reporting.progress import steps
-from archfront.reporting.records import Record, of_run
-from archfront.reporting.sections import phases
-from archfront.reporting.tables import read_trials
+from archfront.report.components import block_components
+from archfront.report.contrasts import box, good_trials
+from archfront.report.designs import derived_features
+from archfront.report.diagram import diagram
+from archfront.report.findings import analysed
+from archfront.report.mistakes import confusion
+from archfront.report.page import page
+from archfront.report.progress import steps
+from archfront.report.records import Record, of_run
+from archfront.report.sections import phases
+from archfront.report.tables import read_trials
 from archfront.runs.commands import repeating
 from archfront.runs.measures import Limit
 from archfront.runs.trial import Trial

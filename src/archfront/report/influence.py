@@ -6,8 +6,8 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.ensemble import RandomForestRegressor
 
-from archfront.reporting.features import Feature
-from archfront.reporting.records import Floats
+from archfront.report.features import Feature
+from archfront.report.records import Floats
 
 MIN_TRIALS = 10
 # The thesis grows 1,000 trees. On its records a tenth of them gives the same shares to about 0.01.

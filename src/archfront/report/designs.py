@@ -11,7 +11,7 @@ from archfront.networks import skippy
 from archfront.networks.families import Skippy
 from archfront.networks.graph import Graph
 from archfront.networks.layers import Conv, Dropout, Shape
-from archfront.reporting.records import Record
+from archfront.report.records import Record
 
 Config = Mapping[str, Any]
 Builder = Callable[[Config], Graph | None]

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from archfront.reporting import contrasts, features, formats, influence, progress
-from archfront.reporting.features import Feature
-from archfront.reporting.records import Record
-from archfront.reporting.rules import Rule, rules_of_thumb
+from archfront.report import contrasts, features, formats, influence, progress
+from archfront.report.features import Feature
+from archfront.report.records import Record
+from archfront.report.rules import Rule, rules_of_thumb
 
 MAX_STUDIED = 1500  # trials: an effect that so many do not show is too small to matter
 

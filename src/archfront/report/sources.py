@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from archfront.errors import InputError
-from archfront.reporting.records import Record, of_run
-from archfront.reporting.tables import read_trials
+from archfront.report.records import Record, of_run
+from archfront.report.tables import read_trials
 from archfront.runs.run import Run
 
 MAX_COMPARED = 50

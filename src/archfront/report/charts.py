@@ -6,10 +6,10 @@ from itertools import chain
 from typing import Any
 
 from archfront.networks.graph import Graph
-from archfront.reporting import designs, formats, progress
-from archfront.reporting.diagram import diagram
-from archfront.reporting.findings import Findings
-from archfront.reporting.records import Record
+from archfront.report import designs, formats, progress
+from archfront.report.diagram import diagram
+from archfront.report.findings import Findings
+from archfront.report.records import Record
 from archfront.runs import commands, remarks
 from archfront.runs.trial import Trial
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from archfront.errors import InputError
-from archfront.reporting.tables import MAX_TRIALS, read_trials
+from archfront.report.tables import MAX_TRIALS, read_trials
 
 CLEAN = """lr,act,flip,time,loss,failed
 0.001,relu,True,1200.5,0.25,False

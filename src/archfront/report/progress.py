@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from archfront.optimize.fronts import front_rows, hypervolume
-from archfront.reporting.records import Floats, Record
+from archfront.report.records import Floats, Record
 
 MARGIN = 0.1  # of the range, so that the ends of a front count too
 MAX_STEPS = 200

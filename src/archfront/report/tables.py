@@ -8,8 +8,8 @@ from typing import Any, Literal, NamedTuple
 from archfront.data.readers.columns import named, plain
 from archfront.data.readers.tables.cells import MAX_TITLE_ROWS, Row, read_delimited
 from archfront.errors import InputError
-from archfront.reporting import numbers
-from archfront.reporting.records import ACCURACY, Record
+from archfront.report import numbers
+from archfront.report.records import ACCURACY, Record
 from archfront.runs.measures import ERRORS, MEASURES
 from archfront.runs.trial import Trial
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from archfront.errors import InputError
-from archfront.reporting.features import Feature
-from archfront.reporting.records import Floats, Record
+from archfront.report.features import Feature
+from archfront.report.records import Floats, Record
 
 Mask = NDArray[np.bool_]
 

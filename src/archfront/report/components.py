@@ -5,8 +5,8 @@ from collections import Counter
 from typing import NamedTuple
 
 from archfront.networks.blocks import MAX_BRANCHES, PUBLISHED
-from archfront.reporting.designs import Config, whole
-from archfront.reporting.records import Record
+from archfront.report.designs import Config, whole
+from archfront.report.records import Record
 
 TOP = 10
 BRANCH = re.compile(r"(\w+)\((\d+)\)")

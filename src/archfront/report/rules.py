@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from scipy.linalg import orth
 from threadpoolctl import threadpool_limits
 
-from archfront.reporting.contrasts import Mask
-from archfront.reporting.features import Feature
-from archfront.reporting.influence import centred_ranks
-from archfront.reporting.records import Floats, Record
+from archfront.report.contrasts import Mask
+from archfront.report.features import Feature
+from archfront.report.influence import centred_ranks
+from archfront.report.records import Floats, Record
 from archfront.runs.measures import ERRORS
 
 FALSE_ALARMS = 0.01  # the chance that pure noise gives a page any rule at all

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from archfront.reporting.records import Record
+from archfront.report.records import Record
 from archfront.runs.tables import FORMATS
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from archfront.reporting.page import write_report
+from archfront.report.page import write_report
 from archfront.runs.run import Run
 
 SCRIPT = "<script>alert(1)</script>"

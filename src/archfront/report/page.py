@@ -13,10 +13,10 @@ import jinja2
 from archfront.files import write_whole
 from archfront.model.calibration import reliability
 from archfront.model.scores import label_pairs
-from archfront.reporting import charts, formats, influence, mistakes, progress, rules, sections
-from archfront.reporting.components import block_components
-from archfront.reporting.findings import Findings, analysed
-from archfront.reporting.records import of_run
+from archfront.report import charts, formats, influence, mistakes, progress, rules, sections
+from archfront.report.components import block_components
+from archfront.report.findings import Findings, analysed
+from archfront.report.records import of_run
 from archfront.runs import commands, remarks
 from archfront.runs.run import Run
 from archfront.task import NO_LABEL, ONE_LABEL

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from archfront.data.listing import natural_order
-from archfront.reporting.designs import derived_features
-from archfront.reporting.records import Floats, Record
+from archfront.report.designs import derived_features
+from archfront.report.records import Floats, Record
 
 
 @dataclass(frozen=True)

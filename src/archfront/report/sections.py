@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from archfront.reporting import contrasts, formats, influence
-from archfront.reporting.features import Feature
-from archfront.reporting.findings import Findings
-from archfront.reporting.records import Record
+from archfront.report import contrasts, formats, influence
+from archfront.report.features import Feature
+from archfront.report.findings import Findings
+from archfront.report.records import Record
 from archfront.runs import remarks
 
 MAX_CORRELATED = 12
