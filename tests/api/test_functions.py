@@ -58,7 +58,9 @@ def test_a_run_is_exported_evaluated_explained_and_reported(run, tmp_path):
     from archfront.report.findings import analysed  # as docs/report.md has it, though `report` is a function too
     from archfront.report.sources import read_records
 
-    assert analysed(read_records([run.path]))[0].hypervolume == archfront.report(run, write=False).figures["hypervolume"]
+    assert (
+        analysed(read_records([run.path]))[0].hypervolume == archfront.report(run, write=False).figures["hypervolume"]
+    )
     assert archfront.audit(run) == run.audit
     assert archfront.describe(run)["parameters"] == run.model["parameters"]
 

@@ -108,7 +108,9 @@ def test_backbones_that_know_no_more_than_the_cheapest_leave_the_time_to_a_fine_
 def test_a_dearer_backbone_that_nearly_fits_is_bought_at_the_cost_of_the_fine_tune(monkeypatch):
     def least_seconds():
         losses = {"light": 0.5, "heavy": 0.2, "vast": 0.3}
-        return next(s for s in range(20, 120, 2) if ("pass", "heavy") in [step[:2] for step in probes_played(s, losses)])
+        return next(
+            s for s in range(20, 120, 2) if ("pass", "heavy") in [step[:2] for step in probes_played(s, losses)]
+        )
 
     lenient = least_seconds()
     monkeypatch.setattr("archfront.searching.candidates.probe.OVERDRAFT", 0)

@@ -108,7 +108,12 @@ def leaves(root, count, labels):
 
 
 def passed_images(run):
-    return sorted(digest for path in run.feature_folder.iterdir() for digest in np.load(path)["digests"].tolist())
+    (probe,) = run.setup.backbones.values()
+    return sorted(
+        digest
+        for path in run.feature_folder.glob(f"*-{probe.digest:.16}-*")
+        for digest in np.load(path)["digests"].tolist()
+    )
 
 
 def test_several_labels_go_through_every_kind_of_trial_every_command_and_an_update(tmp_path, monkeypatch):
@@ -121,7 +126,7 @@ def test_several_labels_go_through_every_kind_of_trial_every_command_and_an_upda
 
     run = archfront.search(leaves(data, 200, NAMES), from_run=old, trials=5, out=tmp_path / "new", **QUIET)
     assert passed_images(run) == sorted(digests(run, "train", "validation", "test"))  # none of them twice
-    assert {path.name for path in old.feature_folder.iterdir()} < {path.name for path in run.feature_folder.iterdir()}
+    assert {path.name for path in old.feature_folder.iterdir()} & {path.name for path in run.feature_folder.iterdir()}
     assert (run.comparison.added, run.objectives[0]) == (["=red"], "balanced_error")
     assert run.model["test"]["macro_f1"] > 0.85
 

@@ -105,8 +105,8 @@ class SavedModel:
             stale.unlink()
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "SavedModel":
-        """From a model folder, or from a run for its final model."""
+    def load(cls, path: str | os.PathLike[str], checked: bool = True) -> "SavedModel":
+        """From a model folder, or from a run for its final model. Unless `checked`, no frozen backbone is read."""
         folder = next((f for f in (Path(path), Path(path, "model")) if (f / DESCRIPTION).is_file()), None)
         if folder is None:
             if Path(path, "run.db").is_file():
@@ -144,7 +144,7 @@ class SavedModel:
                 raise ValueError("the thresholds do not fit the classes")
             rest: dict[str, Any] = extras | {"int8": int8, "sharpness": sharpness, "thresholds": thresholds}
             model = cls(graph, weights, classes, format, seen, about, frozen_in=folder, **rest)
-            for name, digest in model.frozen_files.items():
+            for name, digest in model.frozen_files.items() if checked else ():
                 if file_digest(folder / name) != digest:
                     raise ValueError(f"{name} has changed")
             return model

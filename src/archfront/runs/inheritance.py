@@ -14,7 +14,11 @@ class Heirloom:
     kind: str
     config: dict[str, Any]
     seconds: float  # that its weights have been trained for. Zero if only the design is taken over
-    leads: bool  # it was the model, or a part of it
+    leads: bool  # it was a part of the model, or of a combination that lost to that
+    latency: float | None = None
+    is_spare: bool = False  # only of the latter
+    new_images: int = 0  # that a probe has yet to pass
+    is_kept: bool = False  # as it is but for new classes, since there is no time to train it
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from archfront.runs.spec import request_facts
 
 def past_of(run: Run, request: Request, scratch: Path) -> Past:
     """A run of format 1 has the names of its test images. Its data tells more, if that is still there unchanged."""
-    model, manifest = SavedModel.load(run.model_folder), run.manifest
+    model, manifest = SavedModel.load(run.model_folder, checked=False), run.manifest
     assert manifest
     if manifest.images is None and run.spec.request.source != request_facts(request)["source"]:
         with suppress(InputError):

@@ -175,7 +175,7 @@ class Run:
 
     @property
     def feature_folder(self) -> Path:
-        """What frozen backbones made of the images."""
+        """What backbones made of the images."""
         return self.path / "features"
 
     @property

@@ -72,7 +72,7 @@ def paired(hits: NDArray[np.bool_], groups: Rows) -> Paired:
 def _with_all_predictions(run: Run, inheritance: Inheritance, workspace: Workspace) -> Inheritance:
     if not len(places := unpredicted(inheritance, workspace.dataset)):
         return inheritance
-    (model := SavedModel.load(run.inherited_folder / MODEL)).link_backbones(workspace.scratch)
+    (model := SavedModel.load(run.inherited_folder / MODEL, checked=False)).link_backbones(workspace.scratch)
     workspace.stage_test()
     ((probabilities, _),) = workspace.pool.alone(Score([model], places.tolist()), DELIVERING)
     digests = workspace.dataset.looks.digests[workspace.dataset.splits["test"][places]].tolist()

@@ -7,7 +7,6 @@ from dataclasses import replace
 from archfront.data.scratch import scratch_folder
 from archfront.errors import InputError, SearchError
 from archfront.files import write_whole
-from archfront.model.design import Designer
 from archfront.model.novelty import NoveltyDiffers
 from archfront.model.saved import DESCRIPTION, ONNX_FILE, SavedModel, file_digest
 from archfront.progress import Observer
@@ -19,7 +18,7 @@ from archfront.searching.comparing import compared
 from archfront.searching.safeguards import safeguarded
 from archfront.searching.staging import Workspace
 from archfront.searching.testing import predictions_and_mistakes, scores
-from archfront.workers.features import FEATURES, stores_of
+from archfront.workers.features import FEATURES, all_stores_of
 from archfront.workers.jobs import JobFailed, Score
 from archfront.workers.pool import Resources, opened_pool
 
@@ -124,7 +123,7 @@ def _test(run: Run, models: dict[int, SavedModel], workspace: Workspace) -> None
         if novelty is not None:
             run.keep_outputs(number, TEST_NOVELTY_FILE, novelty)
         run.keep_outputs(number, TEST_FILE, probabilities)
-    if any(model.frozen_files for model in models.values()):
+    if any(model.graph.backbones for model in models.values()):
         workspace.keep_features(run)
 
 
@@ -139,12 +138,15 @@ def finish(run: Run) -> None:
 
 
 def _drop_unused_features(run: Run) -> None:
-    if (kept := set(run.feature_folder.glob(FEATURES))) and (manifest := run.manifest):
-        designer = Designer("", {}, manifest.format.shape, len(manifest.classes), 0, run.setup.backbones)
-        ranking = run.ranking()
-        probes = (trial for trial in (*ranking.front, *ranking.leaders) if trial.kind == "probe")
-        stores = [store for trial in probes for store in stores_of(designer.graph(trial.config)).values()]
-        for path in kept.difference(*(run.feature_folder.glob(store.pattern) for store in stores)):
+    """All but those that an update of the front would look for."""
+    if kept := set(run.feature_folder.glob(FEATURES)):
+        models = (
+            SavedModel.load(run.trial_folder(each.number), checked=False)
+            for each in (*run.front, *run.ranking().leaders)
+            if run.has_weights(each)
+        )
+        patterns = {store.pattern for model in models for store in all_stores_of(model)}
+        for path in kept.difference(*map(run.feature_folder.glob, patterns)):
             path.unlink()
 
 

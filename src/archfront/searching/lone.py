@@ -143,6 +143,4 @@ def _start(trial: Trial, within: float, results: Results) -> Checkpoint | None:
     curve = [CurvePoint(*point) for point in parent.curve]
     before = curve[-1].seconds
     added = min(within, max((trial.config.get("seconds") or math.inf) - before, 0.1))
-    return Checkpoint(
-        SavedModel.load(run.trial_folder(parent.number)).weights, curve, rewound(before, added)
-    )
+    return Checkpoint(SavedModel.load(run.trial_folder(parent.number)).weights, curve, rewound(before, added))

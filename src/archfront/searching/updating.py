@@ -26,6 +26,7 @@ from archfront.runs.run import SKETCHES_FILE, Run
 from archfront.runs.spec import SearchSpec, Setup, request_facts
 from archfront.runs.trial import Trial
 from archfront.searching import backbones
+from archfront.searching.candidates.inherited import leaders_seconds
 from archfront.searching.context import Context
 from archfront.searching.origins import LENGTHS
 from archfront.searching.staging import Workspace
@@ -33,7 +34,7 @@ from archfront.searching.testing import counted_test
 from archfront.task import JOIN, NONE
 from archfront.training.outcome import Teacher
 from archfront.training.recipe import FLIP_AXES
-from archfront.workers.features import FEATURES, stores_of
+from archfront.workers.features import FEATURES, all_stores_of, stores_of
 
 GROUPING_HINTS = "group_by", "group_column", "guess_groups"
 HUB_REVISION = re.compile(r"^(hf://[^@]*)@[^/#]*")  # a run stores the one that it read
@@ -70,41 +71,73 @@ def inherited_request(request: Request, old: Run) -> Request:
 
 def context_of(run: Run, spec: SearchSpec, setup: Setup, workspace: Workspace) -> Context | None:
     """None if the model's designs cannot be used. An ordinary search then takes place, on the update's splits."""
-    if run.facts.setup:
-        inheritance = run.facts.inheritance or NOTHING
-    else:
-        inheritance, old = _inherited(run, spec, workspace), Run(str(spec.from_run)).setup
-        setup = replace(setup, backbones=old.backbones)
-        if old.preset.family != setup.preset.family:
-            inheritance = replace(inheritance, heirlooms=[])
+    old = None if run.facts.setup else Run(str(spec.from_run))  # once that is stored, the run is on its own
+    inheritance = _inherited(run, old, spec, workspace) if old else run.facts.inheritance or NOTHING
     wanted = {name for each in inheritance.heirlooms for name in _backbones_in(each)}
-    at_hand = backbones.loaded(run, workspace, False, setup.backbones, wanted)
-    context = Context.of(spec, replace(setup, backbones=at_hand), workspace, run.trials, [*at_hand], 0)
+    at_hand = backbones.loaded(run, workspace, False, (old.setup if old else setup).backbones, wanted)
+    setup, costs = replace(setup, backbones=setup.backbones | at_hand), workspace.costs
+    context = Context.of(spec, setup, workspace, run.trials, [*at_hand], 0)
+    if places := len(unpredicted(inheritance, workspace.dataset)):
+        costs.comparing_seconds = costs.testing_seconds(
+            SavedModel.load(run.inherited_folder / MODEL, checked=False).graph, places
+        )
+    if old:
+        run.facts.update(inheritance=(inheritance := _affordable(inheritance, old, context, workspace)))
+    tested = workspace.dataset.looks.digests[workspace.dataset.splits["test"]]
+    for each in (each for each in inheritance.heirlooms if each.is_kept):
+        store = next(all_stores_of(SavedModel.load(run.inherited_folder / str(each.number)), workspace.scratch))
+        costs.unchanged[store.layer] = float(store.has(tested).mean())
+    return replace(context, heirlooms=inheritance.heirlooms) if inheritance.heirlooms else None
+
+
+def _affordable(inheritance: Inheritance, old: Run, context: Context, workspace: Workspace) -> Inheritance:
+    """What the options allow. Short of an epoch, a fine-tune beside a probe stays as it is, and so does its test."""
 
     def is_usable(heirloom: Heirloom) -> bool:
-        is_at_hand = at_hand.keys() >= set(_backbones_in(heirloom))
         config = heirloom.config | ({"batch_size": 1} if heirloom.kind == "probe" else {})  # which does not train
+        is_at_hand = old.setup.preset.family == context.setup.preset.family and {*_backbones_in(heirloom)} <= {
+            *context.backbones
+        }
         return is_at_hand and context.constraints.excess(context.design(config), alone=True) <= 0
 
-    if not run.facts.setup:
-        usable, remarks = [*filter(is_usable, inheritance.heirlooms)], inheritance.remarks
-        if not usable or any(each.leads and each not in usable for each in inheritance.heirlooms):
-            if not setup.preset.parameters:
-                raise InputError(f"the model of {spec.from_run} does not suit these options: search without --from")
-            usable, remarks = [], [*remarks, "The earlier model does not suit these options, so the search began anew."]
-        run.facts.update(inheritance=(inheritance := replace(inheritance, heirlooms=usable, remarks=remarks)))
-    if not run.facts.setup and {each["device"] for each in old.workers} == {each.label for each in workspace.pool.workers}:
-        _observe_passes(context, inheritance.heirlooms, workspace)
-    if places := len(unpredicted(inheritance, workspace.dataset)):
-        graph, costs = SavedModel.load(run.inherited_folder / MODEL).graph, workspace.costs
-        costs.comparing_seconds = costs.testing_seconds(graph, places)
-    return replace(context, heirlooms=inheritance.heirlooms) if inheritance.heirlooms else None
+    usable, remarks = [*filter(is_usable, inheritance.heirlooms)], [*inheritance.remarks]
+    if any(each.leads and not each.is_spare and each not in usable for each in inheritance.heirlooms):
+        if not context.setup.preset.parameters:
+            raise InputError(f"the model of {old.path} does not suit these options: search without --from")
+        remarks.append("The earlier model does not suit these options, so the search began anew.")
+        return replace(inheritance, heirlooms=[], remarks=remarks)
+    if {each["device"] for each in old.setup.workers} == {each.label for each in workspace.pool.workers}:
+        _observe_passes(context, usable, workspace)
+    usable = [replace(each, new_images=_new_images(each, context, workspace)) for each in usable]
+
+    def is_late() -> bool:
+        return leaders_seconds(replace(context, heirlooms=usable)) > workspace.clock.left
+
+    if is_late():
+        usable = [replace(each, leads=False) if each.is_spare and each.kind == "probe" else each for each in usable]
+    if is_late() and {"probe", "fine_tune"} <= {each.kind for each in usable if each.leads}:
+        usable = [
+            replace(each, is_kept=each.leads and each.kind == "fine_tune" and each.seconds > 0) for each in usable
+        ]
+        if any(each.is_kept for each in usable):
+            remarks.append(
+                "The budget left no time to train the fine-tuned network on. It was only given the new classes."
+            )
+    return replace(inheritance, heirlooms=usable, remarks=remarks)
+
+
+def _new_images(heirloom: Heirloom, context: Context, workspace: Workspace) -> int:
+    digests = workspace.dataset.looks.digests[workspace.staged_rows]
+    stores = stores_of(context.designer.graph(heirloom.config), workspace.scratch).values()
+    return max((max(heirloom.config["images"] - int(store.has(digests).sum()), 0) for store in stores), default=0)
 
 
 def _observe_passes(context: Context, heirlooms: Sequence[Heirloom], workspace: Workspace) -> None:
     """On the same device, the earlier passes say more of the new ones than a short timing does."""
     digests = workspace.dataset.looks.digests[workspace.staged_rows]
     for heirloom in (each for each in heirlooms if each.kind == "probe" and each.leads):
+        if heirloom.latency:
+            context.constraints.observe(context.designer.graph(heirloom.config), heirloom.latency)
         for name in probed(heirloom.config):
             others = {f"{other}:cut": 0 for other in probed(heirloom.config) if other != name}
             (store,) = stores_of(graph := context.designer.graph(heirloom.config | others), workspace.scratch).values()
@@ -133,11 +166,14 @@ def inherited_teacher(run: Run, number: int, graph: Graph, classes: Sequence[str
     return Teacher(weights, None, np.flatnonzero(counts == 0).tolist())
 
 
-def _inherited(run: Run, spec: SearchSpec, workspace: Workspace) -> Inheritance:
+def _inherited(run: Run, old: Run, spec: SearchSpec, workspace: Workspace) -> Inheritance:
     """The run then has all that it needs of the earlier one."""
-    old, dataset = Run(str(spec.from_run)), workspace.dataset
+    dataset = workspace.dataset
     assert dataset.former is not None
-    model, reused = SavedModel.load(old.model_folder), set(dataset.former[dataset.splits["validation"]].tolist())
+    model, reused = (
+        SavedModel.load(old.model_folder, checked=False),
+        set(dataset.former[dataset.splits["validation"]].tolist()),
+    )
     _link_model(old.model_folder, run.inherited_folder / MODEL)
     link_all(old.path.glob(f"trials/*/{BACKBONES}"), run.backbone_folder)
     for folder in (run.feature_folder, workspace.scratch):
@@ -192,7 +228,9 @@ def _heirlooms(old: Run, needs_validation: bool) -> Iterator[tuple[Heirloom, Pat
         """A student may have become the model."""
         return trial.kind if trial.kind != "distil" else "fine_tune" if "backbone" in trial.config else "scratch"
 
-    leaders = {kind(trial): trial for trial in reversed(parts(trials[model["trial"]]))}.values()
+    own = parts(trials[model["trial"]])
+    rivals = next((parts(trial) for trial in old.ranking(trials).ranked if trial.role == "combined"), [])
+    leaders = {kind(trial): trial for trial in reversed([*own, *rivals])}.values()
     others = {part.number: part for member in old.front if not member.is_short for part in parts(member)}
     followers = [trial for trial in others.values() if trial not in leaders][:MAX_FOLLOWERS]
     for trial in (*leaders, *followers):
@@ -202,7 +240,18 @@ def _heirlooms(old: Run, needs_validation: bool) -> Iterator[tuple[Heirloom, Pat
         folder = old.trial_folder(trial.number) if old.has_weights(trial) else None
         if not folder and trial.number == model["trial"]:
             folder = old.model_folder
-        yield Heirloom(trial.number, kind(trial), config, seconds, trial in leaders), folder
+        yield (
+            Heirloom(
+                trial.number,
+                kind(trial),
+                config,
+                seconds,
+                trial in leaders,
+                trial.values.get("latency"),
+                trial not in own,
+            ),
+            folder,
+        )
 
 
 def _suited(config: dict[str, Any], old: Run, spec: SearchSpec, dataset: Dataset, is_wider: bool) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Pretrained backbones as torch modules. timm has the architectures, and takes seconds to import."""
 
-import hashlib
 import io
 import time
 import warnings
@@ -22,6 +21,7 @@ from archfront.networks import layers
 from archfront.networks.graph import FLOAT_BYTES, MIN_INT8_VALUES
 from archfront.networks.layers import COLOUR_CHANNELS, OPSET, Shape
 from archfront.networks.pretrained import STAGES, Pretrained, Stage
+from archfront.training.outcome import weights_digest
 
 DESCRIBED_SIZE, TIMED_IMAGES = 128, 8
 LAYER_BYTES, CHANNEL_BYTES = 350, 6  # of an ONNX file, for its operators and for a scale and a bias
@@ -73,7 +73,7 @@ class Backbone(nn.Module):
         """Of its weights. Frozen ones have the same, wherever they are cut."""
         if self.layer.frozen:
             return self.layer.digest
-        return hashlib.sha256(b"".join(each.cpu().numpy().tobytes() for each in self.state_dict().values())).hexdigest()
+        return weights_digest({name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()})
 
     def exported(self) -> bytes:
         """The TorchScript exporter takes a second where the newer one takes ten."""

@@ -98,6 +98,9 @@ def train(
         network.load_weights(start.weights)
         optimizers.load_state(start.optimizer)
     validator = validation and Validator(network, validation, recipe, dtype)
+    if validator and not recipe.lr_share:
+        point = CurvePoint(clock() - called, 0, 0, validator.error(0, may_keep=True))
+        return Outcome(validator.weights, [point], 0, 0, validator.probabilities)
     size = max(2, min(recipe.batch_size, count))  # batch normalisation needs two
     planned = math.ceil(recipe.epochs * count / size) if recipe.epochs else math.inf
 

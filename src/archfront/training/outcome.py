@@ -1,5 +1,6 @@
 """What a training gives back. Plain data, so that a process without torch can take it."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -9,6 +10,10 @@ from numpy.typing import NDArray
 
 Weights = dict[str, NDArray[Any]]
 Exported = dict[int, bytes]  # each backbone of a graph as an ONNX file, by its node
+
+
+def weights_digest(weights: Weights) -> str:
+    return hashlib.sha256(b"".join(weights[name].tobytes() for name in sorted(weights))).hexdigest()
 
 
 class Diverged(Exception):

@@ -44,7 +44,9 @@ class Recipe:
         "muon", "momentum", "SGD", "RMSprop", "Adagrad", "Adadelta", "Adam", "AdamW", "Adamax", "Nadam"
     ] = "SGD"
     lr: float = 0.01
-    lr_share: float = 1  # a factor on the whole schedule, for weights that have been trained before
+    lr_share: float = (
+        1  # a factor on the whole schedule, for weights that have been trained before. At 0 they stay as they are
+    )
     head_rate: float = 1  # for "AdamW": a factor on the rate of all weights that are not pretrained
     momentum: float = 0.9
     rho: float = 0.9

@@ -32,12 +32,12 @@ def embedded(job: Embed, device: str, send: Callable[[Any], None]) -> Embedded:
     first, training = order[: min(scored, job.scored)], order[scored:][: job.training]
     rows = np.concatenate([first, training])
     network, images = Network(graph), np.load(IMAGES_FILE, mmap_mode="r")
-    backbones = SharedBackbones(device, digests[rows])
+    backbones = SharedBackbones(device, images, digests, rows)
     network.eval().to(device).load_weights(job.model.weights)
     evaluate, parts = backbones.evaluator(network, [graph.embedding]), []
     for part in batches(len(rows), device, send):
         batch = images[rows[part]]
-        parts.append(over_views(evaluate(batch, backbones.features(batch, part))[0], len(batch)))
+        parts.append(over_views(evaluate(batch, backbones.features(part))[0], len(batch)))
     if not np.isfinite(np.square(features := torch.cat(parts).cpu().numpy()).sum()):
         raise Diverged("its features are too large")
     return Embedded(features[len(first) :], strata[training], features[: len(first)])

@@ -102,7 +102,7 @@ def _time(design: Design, device: str) -> float:
     classes = design.graph.shape(-1).channels
     targets = design.graph.task.decided(np.random.default_rng(0).random((size, classes), np.float32))
     samples = Samples(images, torch.from_numpy(targets).to(device))
-    curve = train(design.graph, replace(design.recipe, epochs=TIMED_STEPS, seconds=None), samples).curve
+    curve = train(design.graph, replace(design.recipe, epochs=TIMED_STEPS, seconds=None, lr_share=1), samples).curve
     return float(np.diff([point.seconds for point in curve]).min())
 
 

@@ -1,4 +1,4 @@
-"""What frozen backbones made of images, known by their digests, so that none passes twice: in a run or its updates.
+"""What backbones made of images, known by their digests, so that none passes twice: in a run or its updates.
 
 Each pass adds a file, and no file ever changes. So folders can share them, and a worker can be sent those it lacks.
 """
@@ -14,8 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from archfront.model.saved import SavedModel
 from archfront.networks.graph import Graph
 from archfront.networks.layers import Backbone, Shape
+from archfront.training.outcome import weights_digest
 
 FEATURES = "features-*.npz"
 DAMAGE = OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile  # the images of such a file just pass again
@@ -34,10 +36,12 @@ class FeatureStore:
     layer: Backbone
     shape: Shape
     folder: Path = Path()
+    digest: str = ""  # of its weights, if it is not frozen
+    mirrored: bool = False  # the images are
 
     @property
     def pattern(self) -> str:
-        return f"features-{self.layer.digest:.16}-{self.shape}.*.npz"
+        return f"features-{self.digest or self.layer.digest:.16}-{self.shape}{'-mirrored' * self.mirrored}.*.npz"
 
     def has(self, digests: Digests) -> NDArray[np.bool_]:
         return np.isin(digests, np.concatenate([np.empty(0, np.int64), *(own for _, own in self._files())]))
@@ -80,3 +84,13 @@ def stores_of(graph: Graph, folder: Path = Path()) -> dict[int, FeatureStore]:
         for number, layer in graph.backbones.items()
         if layer.frozen
     }
+
+
+def all_stores_of(model: SavedModel, folder: Path = Path()) -> Iterator[FeatureStore]:
+    """Those of its trained backbones and of mirror images too, which only a test fills."""
+    for number, layer in () if model.int8 else model.graph.backbones.items():
+        node, prefix = model.graph.nodes[number], f"{number}."
+        own = {name.removeprefix(prefix): array for name, array in model.weights.items() if name.startswith(prefix)}
+        digest = "" if layer.frozen else weights_digest(own)
+        for view in range(node.views):
+            yield FeatureStore(layer, model.graph.shape(node.inputs[0]), folder, digest, bool(view))

@@ -4,7 +4,7 @@ Files are named relative to the worker's folder, so that one job runs on any mac
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from archfront.model.saved import SavedModel
 from archfront.networks.graph import Graph
 from archfront.networks.pretrained import Pretrained
 from archfront.training.outcome import Checkpoint, Teacher
-from archfront.workers.features import stores_of
+from archfront.workers.features import FeatureStore, all_stores_of, stores_of
 
 IMAGES_FILE, TARGETS_FILE, TEST_FILE = "images.npy", "targets.npy", "test.npy"
 GROUPS_FILE, DIGESTS_FILE, TEST_DIGESTS_FILE = "groups.npy", "digests.npy", "test-digests.npy"
@@ -187,10 +187,8 @@ Job = (
 def files_of(job: Job, folder: Path) -> list[str]:
     """Those of the coordinator's folder that the worker needs."""
 
-    def frozen(*graphs: Graph) -> list[str]:
-        stores = [store for graph in graphs for store in stores_of(graph).values()]
-        features = {path.name for store in stores for path in folder.glob(store.pattern)}
-        return [*{store.layer.file for store in stores}, *features]
+    def kept(stores: Iterable[FeatureStore]) -> set[str]:
+        return {path.name for store in stores for path in folder.glob(store.pattern)}
 
     staged = [IMAGES_FILE, TARGETS_FILE, GROUPS_FILE, DIGESTS_FILE]
     match job:
@@ -199,11 +197,18 @@ def files_of(job: Job, folder: Path) -> list[str]:
         case Export(model=model) | Explain(model=model):
             return [*model.frozen_files]
         case Embed(model=model):
-            return [*frozen(model.graph), *staged]
+            return [*model.frozen_files, *kept(stores_of(model.graph).values()), *staged]
         case Score(models=models):
-            return [*frozen(*(model.graph for model in models if not model.int8)), TEST_FILE, TEST_DIGESTS_FILE]
-        case FitProbe():
-            return [*frozen(job.design.graph), *staged]
-        case Time() | Train():
-            return [*(layer.file for layer in job.design.graph.backbones.values()), *staged * isinstance(job, Train)]
+            return [
+                *{name for each in models for name in (*each.frozen_files, *kept(all_stores_of(each)))},
+                TEST_FILE,
+                TEST_DIGESTS_FILE,
+            ]
+        case Time() | Train() | FitProbe():
+            backbones = [layer.file for layer in job.design.graph.backbones.values()]
+            return (
+                backbones
+                if isinstance(job, Time)
+                else [*backbones, *kept(stores_of(job.design.graph).values()), *staged]
+            )
     return []

@@ -1,11 +1,13 @@
 """A probe in a worker: one pass through each backbone, kept in the worker's folder, and a head on what that gave."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from archfront.task import Numbers
 from archfront.training.backbones import ACCELERATOR_BATCH, Backbone
@@ -32,7 +34,7 @@ def fit_probe(job: FitProbe, device: str, send: Callable[[Any], None]) -> Outcom
     clock, graph, scored = PausingClock(Path()), job.design.graph, job.data.scored
     deadline, targets, digests = clock() + PASS_SHARE * job.within, np.load(TARGETS_FILE), np.load(DIGESTS_FILE)
     task, classes = graph.task, graph.shape(-1).channels
-    rows = pass_order(job.data, task.strata(targets), digests)[: job.images]
+    rows = pass_order(job.data, strata := task.strata(targets), digests)[: job.images]
 
     def goes_on(place: int) -> bool:
         if not job.may_pass:
@@ -41,7 +43,8 @@ def fit_probe(job: FitProbe, device: str, send: Callable[[Any], None]) -> Outcom
         return place < scored or clock() < deadline
 
     stores = [*stores_of(graph).values()]
-    passes = [_pass(store, rows, digests[rows], device, goes_on, clock) for store in stores]
+    order = partial(_missing, strata=strata[rows], scored=scored)
+    passes = [_pass(store, rows, digests[rows], order, device, goes_on, clock) for store in stores]
     began, reached = clock(), np.logical_and.reduce([each.kept.found for each in passes])
     rows, place = rows[reached], "cpu" if device == "mps" else device  # which lacks some of the linear algebra
     taps = [
@@ -84,23 +87,36 @@ def pass_order(data: Staged, strata: Numbers, digests: Digests) -> Numbers:
     first = np.arange(data.training, data.training + data.scored)
     rows = np.delete(np.arange(len(strata)), first)
     rows = rows[np.argsort(digests[rows], kind="stable")]
-    by_class = np.argsort(strata[rows], kind="stable")
-    labels, ranks = strata[rows[by_class]], np.empty(len(rows), np.intp)
-    ranks[by_class] = np.arange(len(rows)) - np.searchsorted(labels, labels)
-    return np.concatenate([first, rows[np.argsort(ranks.clip(max=FIRST_OF_CLASS), kind="stable")]])
+    return np.concatenate([first, rows[np.argsort(_ranks(strata[rows]).clip(max=FIRST_OF_CLASS), kind="stable")]])
+
+
+def _ranks(strata: Numbers) -> Numbers:
+    """How many of its class come before each."""
+    by_class, ranks = np.argsort(strata, kind="stable"), np.empty(len(strata), np.intp)
+    ranks[by_class] = np.arange(len(strata)) - np.searchsorted(strata[by_class], strata[by_class])
+    return ranks
+
+
+def _missing(found: NDArray[np.bool_], strata: Numbers, scored: int) -> Numbers:
+    """The scored ones first. Should the clock end the pass, a class that is new has then caught up with the others."""
+    places = np.flatnonzero(~found)
+    ranks = _ranks(strata[places]) + np.bincount(strata, found)[strata[places]]
+    shares = np.where((places < scored) | (ranks < FIRST_OF_CLASS), 0, ranks / np.bincount(strata)[strata[places]])
+    return places[np.argsort(shares, kind="stable")]
 
 
 def _pass(
     store: FeatureStore,
     rows: Numbers,
     digests: Digests,
+    order: Callable[[NDArray[np.bool_]], Numbers],
     device: str,
     goes_on: Callable[[int], bool],
     clock: PausingClock,
 ) -> Pass:
     """Of the images whose features are not kept yet."""
     found, features, _ = kept = store.kept(digests)
-    if not len(missing := np.flatnonzero(~found)) or not goes_on(missing[0]):
+    if not len(missing := order(found)) or not goes_on(missing[0]):
         return Pass(kept, False)
     extract = extractor(Backbone(store.layer, store.shape, Path(store.layer.file)), device)
     images, rates = np.load(IMAGES_FILE, mmap_mode="r"), []

@@ -4,13 +4,16 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from archfront.data.pictures import Pixels, resized
 from archfront.networks.layers import Shape
+from archfront.task import Numbers
 from archfront.training.backbones import ACCELERATOR_BATCH, Backbone
 from archfront.training.network import Network, as_input
 from archfront.workers.features import Digests, FeatureStore, Kept
@@ -30,10 +33,10 @@ def batches(count: int, device: str, send: Callable[[Any], None]) -> Iterator[sl
 
 
 class SharedBackbones:
-    """They all read the image, or that and its mirror image. A frozen one skips the images that it has had before."""
+    """They all read the image, or that and its mirror image. Each skips the images that it has had before."""
 
-    def __init__(self, device: str, digests: Digests) -> None:
-        self._device, self._digests = device, digests
+    def __init__(self, device: str, images: Pixels, digests: Digests, rows: Numbers) -> None:
+        self._device, self._images, self._rows, self._digests = device, images, rows, digests[rows]
         self._extractors: dict[Hashable, Batched] = {}
         self._modules: dict[tuple[str, Shape, int], Backbone] = {}
 
@@ -67,34 +70,40 @@ class SharedBackbones:
         return values
 
     @cached_property
-    def _kept(self) -> dict[Hashable, Kept]:
-        return {
-            key: FeatureStore(module.layer, module.given).kept(self._digests)
+    def _stores(self) -> dict[tuple[Hashable, int], tuple[FeatureStore, Kept, list[int]]]:
+        """For each backbone and view, with the places that are filled since."""
+        stores = {
+            (key, view): FeatureStore(module.layer, module.given, Path(), key[0], bool(view))
             for key, module in self._modules.items()
-            if module.layer.frozen and key[2] == 1 and len(self._digests) * sum(module.layer.widths) <= MAX_KEPT_VALUES
+            for view in range(key[2])
+            if len(self._digests) * sum(module.layer.widths) <= MAX_KEPT_VALUES
         }
+        return {key: (store, store.kept(self._digests), []) for key, store in stores.items()}
 
-    def features(self, images: Pixels, part: slice) -> Features:
-        """The images are that `part` of all."""
+    def features(self, part: slice) -> Features:
+        """Of each part of the rows in turn."""
         found: Features = {}
         for key, module in self._modules.items():
-            if kept := self._kept.get(key):
-                if (missing := ~kept.found[part]).any():
-                    kept.features[part][missing] = self._extracted(key, images[missing]).flatten(1).cpu().numpy()
-                joined = torch.from_numpy(kept.features[part]).to(self._device)[:, :, None, None]
-            else:
-                joined = self._extracted(key, images)
+            joined = torch.cat([self._of_view(key, view, part) for view in range(key[2])])
             found[key] = dict(zip(module.layer.taps, joined.split([*module.layer.widths], 1), strict=True))
         return found
 
     def keep(self) -> None:
-        """Once every part has had its `features`."""
-        for key, module in self._modules.items():
-            if kept := self._kept.get(key):
-                FeatureStore(module.layer, module.given).keep(self._digests[~kept.found], kept.features[~kept.found])
+        for store, kept, filled in self._stores.values():
+            store.keep(self._digests[filled], kept.features[filled])
 
-    def _extracted(self, key: tuple[str, Shape, int], images: Pixels) -> Tensor:
-        if key not in self._extractors:
-            self._extractors[key] = extractor(self._modules[key], self._device)
-        x = resized_input(images, key[1])
-        return self._extractors[key](torch.cat([x, x.flip(3)]) if key[2] > 1 else x)
+    def _of_view(self, key: tuple[str, Shape, int], view: int, part: slice) -> Tensor:
+        def extracted(places: Numbers | slice) -> Tensor:
+            if key not in self._extractors:
+                self._extractors[key] = extractor(self._modules[key], self._device)
+            x = resized_input(self._images[self._rows[places]], key[1])
+            return self._extractors[key](x.flip(3) if view else x)
+
+        if (key, view) not in self._stores:
+            return extracted(part)
+        _, (found, features, _), filled = self._stores[key, view]
+        if not found[part].all():  # a whole batch, from later parts too: a few images would leave threads idle
+            places = np.flatnonzero(~found)[: part.stop - part.start]
+            features[places], found[places] = extracted(places).flatten(1).cpu().numpy(), True
+            filled += places.tolist()
+        return torch.from_numpy(features[part]).to(self._device)[:, :, None, None]

@@ -26,10 +26,10 @@ def tested(job: Score, device: str, send: Callable[[Any], None]) -> list[Outputs
     """Each with the labels that it gives by itself in fp32."""
     images, digests = np.load(TEST_FILE, mmap_mode="r"), np.load(TEST_DIGESTS_FILE)
     rows = np.arange(len(images)) if job.rows is None else np.array(job.rows)
-    backbones = SharedBackbones(device, digests[rows])
+    backbones = SharedBackbones(device, images, digests, rows)
     predictors, parts = [_predictor(model, backbones, device) for model in job.models], []
     for part in batches(len(rows), device, send):
-        features = backbones.features(batch := images[rows[part]], part)
+        batch, features = images[rows[part]], backbones.features(part)
         parts.append([predict(batch, features) for predict in predictors])
     backbones.keep()
     return [*map(Outputs.joined, zip(*parts, strict=True))]

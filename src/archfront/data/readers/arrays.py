@@ -58,7 +58,9 @@ def _is_missing(value: Any) -> bool:
 
 
 def _is_label(value: Any) -> bool:
-    return not (isinstance(value, list | tuple | dict) or _is_missing(value) or (isinstance(value, float) and value % 1))
+    return not (
+        isinstance(value, list | tuple | dict) or _is_missing(value) or (isinstance(value, float) and value % 1)
+    )
 
 
 def read_arrays(

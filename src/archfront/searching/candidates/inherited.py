@@ -2,28 +2,41 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from archfront.networks.graph import Graph
 from archfront.networks.layers import Add
 from archfront.runs.inheritance import Heirloom
 from archfront.runs.trial import Trial
 from archfront.searching.candidates.candidate import Candidate, Proposal, Reserve, Stretch, all_kinds
+from archfront.searching.candidates.combine import Combine
 from archfront.searching.candidates.fine_tune import FineTune
 from archfront.searching.candidates.probe import Probe
 from archfront.searching.candidates.scratch import Scratch
 from archfront.searching.candidates.students import Students
 from archfront.searching.context import Context
 from archfront.training.recipe import rewound
-from archfront.workers.features import stores_of
+from archfront.workers.jobs import FitProbe
 
 FOLLOWER_SHARE = 0.08  # of the time left, at most, for a probe that is no part of the model
+MIN_STUDENT_IMAGES = 3000  # or an epoch
 UNBUDGETED_SHARE = 0.5  # of the seconds that it has had
-MIN_STUDENT_STEPS = 10
 
 
 def inheriting_kinds(context: Context) -> dict[str, Candidate]:
-    heirs = InheritedProbes, InheritedScratch, InheritedFineTune, InheritedStudents
+    heirs = InheritedProbes, InheritedScratch, InheritedFineTune, InheritedCombine, InheritedStudents
     return all_kinds(context) | {heir.kind: heir(context) for heir in heirs}
+
+
+def leaders_seconds(context: Context) -> float:
+    """What the model needs before anything else: its new images' passes, an epoch, and its delivery."""
+    costs, leaders = context.costs, [(each, context.design(each.config)) for each in context.heirlooms if each.leads]
+    return costs.closing_seconds(Graph.joined([design.graph for _, design in leaders], Add())[0], 0) + sum(
+        costs.pass_seconds(design.graph, each.new_images, alone=True)
+        if each.kind == "probe"
+        else costs.epoch_seconds(design, alone=True)
+        for each, design in leaders
+    )
 
 
 class InheritedProbes(Probe):
@@ -31,12 +44,16 @@ class InheritedProbes(Probe):
 
     def final(self, trials: Sequence[Trial], stretch: Stretch) -> Proposal | None:
         context, costs = self.context, self.context.costs
-        for each in _pending(context, stretch) if len(stretch.of(self.kind)) == len(stretch.done) else ():
+        pending = _pending(context, stretch)
+        for each in () if any(each.is_kept for each in pending) else pending:  # a pass takes all that is not owed
             graph = context.design(each.config).graph
-            seconds = _pass_seconds(context, graph) + costs.delivery_seconds(graph)
+            seconds = costs.pass_seconds(graph, each.new_images, alone=True) + costs.delivery_seconds(graph)
             if each.kind == self.kind and (each.leads or seconds <= FOLLOWER_SHARE * stretch.seconds):
                 return Proposal(_balanced(context, each), "pass", inherits=each.number)
         return None
+
+    def job(self, trial: Trial, within: float) -> FitProbe:
+        return replace(super().job(trial, within), export=self.context.constraints.most("latency") < math.inf)
 
 
 class InheritedScratch(Scratch):
@@ -48,17 +65,18 @@ class InheritedFineTune(FineTune):
     def final(self, trials: Sequence[Trial], stretch: Stretch) -> Proposal | None:
         return _leader(self, stretch)
 
+    def closing(self, trials: Sequence[Trial], stretch: Stretch) -> Proposal | None:
+        return None if any(each.is_kept for each in self.context.heirlooms) else super().closing(trials, stretch)
+
+
+class InheritedCombine(Combine):
+    overrun = 0.1  # by then both of its parts are owed their test
+
 
 class InheritedStudents(Students):
     def reserved(self, trials: Sequence[Trial], round_: Reserve) -> Reserve:
-        """The model comes first: its new images' passes, an epoch, and its delivery."""
-        context, costs, usual = self.context, self.context.costs, super().reserved(trials, round_)
-        leaders = [context.design(each.config) for each in context.heirlooms if each.leads]
-        needed = costs.closing_seconds(Graph.joined([each.graph for each in leaders], Add())[0], 0) + sum(
-            _pass_seconds(context, each.graph) if stores_of(each.graph) else costs.epoch_seconds(each, alone=True)
-            for each in leaders
-        )
-        return usual._replace(seconds=min(usual.seconds, max(round_.seconds - needed, 0)))
+        usual = super().reserved(trials, round_)
+        return usual._replace(seconds=min(usual.seconds, max(round_.seconds - leaders_seconds(self.context), 0)))
 
     def closing(self, trials: Sequence[Trial], stretch: Stretch) -> Proposal | None:
         """The most accurate first. Each leaves a like share to as many others as the time can serve."""
@@ -66,24 +84,19 @@ class InheritedStudents(Students):
         left, least = stretch.seconds + stretch.refit_seconds, []
         for each in filter(_is_student, _pending(context, stretch)):
             design = context.design(each.config)
-            steps = MIN_STUDENT_STEPS * costs.step_seconds(design, alone=True)
-            needed = steps + costs.delivery_seconds(design.graph) + costs.quantising_seconds(design.graph)
+            epoch = costs.epoch_seconds(design, alone=True) * min(1, MIN_STUDENT_IMAGES / context.designer.images)
+            needed = epoch + costs.delivery_seconds(design.graph) + costs.quantising_seconds(design.graph)
             if needed <= left or context.spec.budget == math.inf:
-                least.append((each, steps))
+                least.append((each, epoch))
                 left -= needed
         if not least:
             return None
-        (each, steps), teachers = least[0], [t.number for t in context.ranking(trials).leaders if t.kind == "probe"]
-        return _trained_on(context, each, "student", steps + max(left, 0) / len(least))._replace(parents=teachers)
+        (each, epoch), teachers = least[0], [t.number for t in context.ranking(trials).leaders if t.kind == "probe"]
+        return _trained_on(context, each, "student", epoch + max(left, 0) / len(least))._replace(parents=teachers)
 
     @property
     def _are_wanted(self) -> bool:
         return any(map(_is_student, self.context.heirlooms))
-
-
-def _pass_seconds(context: Context, graph: Graph) -> float:
-    """About half of the new images validate."""
-    return context.costs.pass_seconds(graph, 2 * context.costs.staged.scored, alone=True)
 
 
 def _is_student(heirloom: Heirloom) -> bool:
@@ -103,7 +116,9 @@ def _leader(kind: Candidate, stretch: Stretch) -> Proposal | None:
 def _trained_on(context: Context, heirloom: Heirloom, role: str, seconds: float) -> Proposal:
     if context.spec.budget == math.inf and heirloom.seconds:
         seconds = min(seconds, max(UNBUDGETED_SHARE * heirloom.seconds, 1))
-    config = _balanced(context, heirloom) | {"lr_share": 1 - rewound(heirloom.seconds, seconds)}
+    config = _balanced(context, heirloom) | {
+        "lr_share": 0 if heirloom.is_kept else 1 - rewound(heirloom.seconds, seconds)
+    }
     return Proposal(config, role, (), seconds, heirloom.number)
 
 

@@ -38,7 +38,9 @@ class Passes:
         """The cheapest first."""
         return sorted(self.context.backbones, key=lambda name: self.context.setup.backbones[name].stages[-1].work)
 
-    def rival(self, names: Sequence[str], screened: Container[str], seconds: float, most_images: int, overdraft: float) -> Config | None:
+    def rival(
+        self, names: Sequence[str], screened: Container[str], seconds: float, most_images: int, overdraft: float
+    ) -> Config | None:
         """Where the time does not buy all in full, each is tried on a part of the images, at a size it can have."""
         context, ample = self.context, min(self.ample_images, most_images)
         in_full = (self.single(name, PRETRAINED_SIZE, ample) for name in names)
@@ -51,8 +53,10 @@ class Passes:
         is_unopposed = len(rivals) == 1 and len(waiting) == len(names)
         return rivals[0] | {"images": images} if rivals and not is_unopposed else None
 
-    def bought(self, names: Sequence[str], seconds: float, most_images: int, overdraft: float = 0, largest: int = SIZES[-1]) -> list[Config]:
-        """With their test. Of `names`, the more promising come first. The least of the first may use the `overdraft`."""
+    def bought(
+        self, names: Sequence[str], seconds: float, most_images: int, overdraft: float = 0, largest: int = SIZES[-1]
+    ) -> list[Config]:
+        """With their test. Of `names`, the more promising come first. The first may begin on `overdraft`."""
         images = min(self.ample_images, most_images)
         chosen: dict[str, tuple[Config, float]] = {}
         for name, size in self._ladder(names):

@@ -91,7 +91,13 @@ class Probe(Candidate):
         return None
 
     def _after_screening(
-        self, screened: Mapping[str, Trial], pending: Sequence[str], room: float, most: int, overdraft: float, is_last: bool
+        self,
+        screened: Mapping[str, Trial],
+        pending: Sequence[str],
+        room: float,
+        most: int,
+        overdraft: float,
+        is_last: bool,
     ) -> Proposal | None:
         """Where a dearer backbone knows no more of the data than the cheapest, a fine-tune makes more of the time."""
         plan, losses = self._passes, {name: trial.values.get(LOSS, math.inf) for name, trial in screened.items()}
@@ -105,7 +111,9 @@ class Probe(Candidate):
         if wanted:
             best, size = screened[wanted[0]], f"{wanted[0]}:size"
             begun = best.config | {"images": min(most, plan.ample_images)}  # its pass goes on from there
-            if plan.seconds(begun) <= room + overdraft + _seconds([best]) and all(c.get(size, 0) <= begun[size] for c in configs):
+            if plan.seconds(begun) <= room + overdraft + _seconds([best]) and all(
+                c.get(size, 0) <= begun[size] for c in configs
+            ):
                 return Proposal(begun, "pass", [best.number])
         return Proposal(configs[0], "pass") if configs else None
 

@@ -46,11 +46,14 @@ class Constraints:
             if graph.backbones and not backbones:
                 return self._estimate(graph)
             self._latencies[key] = self._time_graph(graph, backbones)
-            if graph.backbones:
-                self._predicted.observe_pass(graph, self._latencies[key])
-            else:
-                self._predicted.observe(graph, 1, self._latencies[key] / (1 + graph.mirrored))
+            self.observe(graph, self._latencies[key])
         return self._latencies[key]
+
+    def observe(self, graph: Graph, latency: float) -> None:
+        if graph.backbones:
+            self._predicted.observe_pass(graph, latency)
+        else:
+            self._predicted.observe(graph, 1, latency / (1 + graph.mirrored))
 
     def _estimate(self, graph: Graph) -> float:
         return (

@@ -31,6 +31,7 @@ EXPORT_SECONDS, LOADING_SECONDS = 1.5, 3e-8  # for each backbone, and for each o
 MEMBER_SECONDS = 0.25  # to fit the smallest model's novelty, and to check, time and write it
 EMBEDDED_IMAGES, EMBEDDED_CLASS_IMAGES = (300, 2000), 4
 EMBEDDED_VALUES = 2**25
+NEAR_TIES = 0.05  # the share of test images that pass again, though their features are kept
 RECHECKING = 0.3  # what the near ties add to a test in bfloat16
 GRACE_SECONDS = 10  # beyond a job's time, before it counts as hung
 SLOWEST = 10  # how many times longer than predicted a piece of work may take
@@ -47,6 +48,7 @@ class CostModel:
     # By the sort of graph: how many times faster than `steps` has it the whole machine trains, and tests.
     _speedups: dict[tuple[str, int], tuple[float, float]] = field(default_factory=dict)
     kept_share: Callable[[Backbone, Shape], float] = lambda layer, given: 0  # of the test images' features
+    unchanged: dict[Backbone, float] = field(default_factory=dict)  # the same, of trained ones that an update keeps
     comparing_seconds: float = 0  # for the model that a run updates
 
     def step_seconds(self, design: Design, alone: bool = False) -> float:
@@ -88,7 +90,8 @@ class CostModel:
             for number, layer in graph.backbones.items():
                 given, node = graph.shape(graph.nodes[number].inputs[0]), graph.nodes[number]
                 passes[key := (layer.digest if layer.frozen else layer, given)] = work = node.views * layer.work
-                spared += work * (key in seen or (layer.frozen and self.kept_share(layer, given)))
+                kept = self.kept_share(layer, given) if layer.frozen else self.unchanged.get(layer, 0)
+                spared += work * (key in seen or kept * (1 - NEAR_TIES))
             seconds += (1 - spared / graph.macs) * self.test_images * self._tested_seconds(graph)
             seconds += MEMBER_SECONDS + 1e-7 * graph.parameters + EXPORT_SECONDS * len(passes.keys() - seen)
             seen.update(passes)
