@@ -1,5 +1,6 @@
 import csv
 import json
+import math
 import shutil
 from pathlib import Path
 
@@ -14,7 +15,8 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import f1_score
 
 import archfront
-from archfront.searching.comparing import paired
+from archfront.model.saved import SavedModel
+from archfront.searching.updating.comparing import paired
 
 QUIET = {"device": "cpu", "progress": False}
 NAMES = np.array(["across", "down", "=red"])
@@ -145,3 +147,12 @@ def test_several_labels_go_through_every_kind_of_trial_every_command_and_an_upda
     assert all(each.suggested != each.label for each in run.audit.suspects if each.reason == "wrong label")
     assert "Test macro F1" in (run.path / "report.html").read_text()
     assert len(json.loads((run.model_folder / "model.json").read_text())["thresholds"]) == 3
+
+    # A tight budget, from a model with a probe. With no new images, the earlier validation images serve again.
+    run.facts.update(model=run.model | {"trial": next(each.number for each in run.trials if each.role == "combined")})
+    monkeypatch.setattr("archfront.searching.updating.planning.leaders_seconds", lambda context: math.inf)
+    hurried = archfront.search(data, from_run=run, budget="5m", trials=2, out=tmp_path / "hurried", **QUIET)
+    kept, probe = hurried.trials
+    before, after = (SavedModel.load(each) for each in (run.trial_folder(kept.inherits), hurried.trial_folder(0)))
+    assert (kept.epochs, probe.role, run.trials[kept.inherits].sees_validation) == (0, "pass", False)
+    assert all(np.array_equal(after.weights[name], array) for name, array in before.weights.items())

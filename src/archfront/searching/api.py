@@ -15,12 +15,13 @@ from archfront.runs import format_1
 from archfront.runs.folders import claimed
 from archfront.runs.run import Run
 from archfront.runs.spec import Plan, Preset, SearchSpec
-from archfront.searching import delivery, updating
+from archfront.searching import delivery
 from archfront.searching.budget import Budget, parse_budget
 from archfront.searching.origins import Origin
 from archfront.searching.pipeline import carry_out
 from archfront.searching.presets import PresetFile, load_preset
 from archfront.searching.spec import Options, check_counts, spec_of
+from archfront.searching.updating.options import update_spec
 from archfront.workers.pool import Resources
 
 
@@ -33,27 +34,9 @@ def search(request: Request, options: Options, resources: Resources, out: Path |
 def update(
     earlier: Path, request: Request, options: Options, resources: Resources, out: Path | None, observer: Observer
 ) -> Run:
-    """A search that starts from another run. The options that are left out are that run's."""
-    old = updating.checked_start(earlier)
-    if out and out.expanduser().resolve().is_relative_to(old.path.resolve()):
-        raise InputError(f"an update leaves {old.path} as it is: choose an --out outside it")
-    before, request = old.spec, updating.inherited_request(request, old)
-    is_same = os.fspath(options.space).casefold() == "auto"
-    preset, file = (before.preset, PresetFile()) if is_same else load_preset(os.fspath(options.space))
-    spec = spec_of(
-        "search", replace(request, validation_images=before.request.validation_images), preset, file, options
-    )
-    if options.objectives is None and is_same:
-        spec = replace(spec, objectives=before.objectives, may_balance=before.may_balance)
-    spec = replace(
-        spec,
-        limits=spec.limits or before.limits,
-        flip=spec.flip and before.flip,
-        pictures=spec.pictures and before.pictures,
-        backbones=before.backbones if spec.backbones is None else spec.backbones,
-        from_run=str(old.path.resolve()),
-    )
-    return _begin(spec, None, resources, out, observer)
+    if out and out.resolve().is_relative_to(earlier.resolve()):
+        raise InputError(f"an update leaves {earlier} as it is: choose an --out outside it")
+    return _begin(update_spec(earlier, request, options), None, resources, out, observer)
 
 
 def tune(origin: Origin, options: Options, resources: Resources, out: Path | None, observer: Observer) -> Run:

@@ -14,10 +14,10 @@ from archfront.runs.run import TEST_FILE, TEST_NOVELTY_FILE, Run
 from archfront.runs.trial import Trial
 from archfront.searching import shipping
 from archfront.searching.auditing import audited
-from archfront.searching.comparing import compared
 from archfront.searching.safeguards import safeguarded
 from archfront.searching.staging import Workspace
 from archfront.searching.testing import predictions_and_mistakes, scores
+from archfront.searching.updating.comparing import compared
 from archfront.workers.features import FEATURES, all_stores_of
 from archfront.workers.jobs import JobFailed, Score
 from archfront.workers.pool import Resources, opened_pool

@@ -15,7 +15,7 @@ from archfront.networks.graph import Graph
 from archfront.runs.run import TRAINING_FILE, Run
 from archfront.runs.trial import Trial
 from archfront.searching.results import Results
-from archfront.searching.updating import inherited_teacher
+from archfront.searching.updating.heritage import inherited_teacher
 from archfront.training.outcome import Checkpoint, CurvePoint, Teacher
 from archfront.training.recipe import rewound
 from archfront.workers.jobs import Died, JobFailed, Train

@@ -14,7 +14,7 @@ from archfront.errors import InputError, SearchError
 from archfront.progress import Observer
 from archfront.runs.run import SKETCHES_FILE, Run
 from archfront.runs.spec import Plan, SearchSpec
-from archfront.searching import backbones, delivery, updating
+from archfront.searching import backbones, delivery
 from archfront.searching.budget import Clock, NeedsTime, too_small
 from archfront.searching.context import Context
 from archfront.searching.journal import Journal
@@ -22,6 +22,7 @@ from archfront.searching.schedulers import Scheduler, scheduler_for
 from archfront.searching.spec import setup_for
 from archfront.searching.staging import Workspace, opened
 from archfront.searching.trial_loop import TrialLoop
+from archfront.searching.updating import planning
 from archfront.workers.pool import Resources
 
 
@@ -65,7 +66,7 @@ def _planned(run: Run, spec: SearchSpec, workspace: Workspace, resumed: bool) ->
     setup = setup_for(spec, dataset) if is_new else run.setup
     context = None
     if spec.from_run and not plan.first_trial and not plan.done:
-        context = updating.context_of(run, spec, setup, workspace)
+        context = planning.context_of(run, spec, setup, workspace)
     if not context:
         at_hand = {} if plan.done else backbones.loaded(run, workspace, not resumed, setup.backbones)
         setup = replace(setup, backbones=setup.backbones | at_hand)

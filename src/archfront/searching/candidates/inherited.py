@@ -116,10 +116,8 @@ def _leader(kind: Candidate, stretch: Stretch) -> Proposal | None:
 def _trained_on(context: Context, heirloom: Heirloom, role: str, seconds: float) -> Proposal:
     if context.spec.budget == math.inf and heirloom.seconds:
         seconds = min(seconds, max(UNBUDGETED_SHARE * heirloom.seconds, 1))
-    config = _balanced(context, heirloom) | {
-        "lr_share": 0 if heirloom.is_kept else 1 - rewound(heirloom.seconds, seconds)
-    }
-    return Proposal(config, role, (), seconds, heirloom.number)
+    share = 0 if heirloom.is_kept else 1 - rewound(heirloom.seconds, seconds)
+    return Proposal(_balanced(context, heirloom) | {"lr_share": share}, role, (), seconds, heirloom.number)
 
 
 def _balanced(context: Context, heirloom: Heirloom) -> dict[str, object]:

@@ -8,6 +8,7 @@ from archfront.runs.spec import Plan
 from archfront.runs.trial import Trial
 from archfront.searching.budget import NeedsTime
 from archfront.searching.candidates.candidate import Slot
+from archfront.searching.candidates.inherited import UNBUDGETED_SHARE
 from archfront.searching.schedulers.rungs import RungScheduler
 from archfront.searching.schedulers.scheduler import MIN_STEPS
 
@@ -23,9 +24,9 @@ class UpdateScheduler(RungScheduler):
             needed = costs.pass_seconds(design.graph, costs.staged.scored, alone=True)
         else:
             needed = max(MIN_STEPS * costs.step_seconds(design, alone=True), MIN_SECONDS) / (1 - self._refit_share)
-        plan = replace(
-            self.plan, opens=time_left, longest=max(MIN_SECONDS, *(h.seconds / 4 for h in context.heirlooms))
-        )
+        # Without a budget, a lone trial may take twice the `longest`.
+        longest = max(MIN_SECONDS, *(UNBUDGETED_SHARE * each.seconds / 2 for each in context.heirlooms))
+        plan = replace(self.plan, opens=time_left, longest=longest)
         usable = self.usable(design, trials, time_left, alone=True) - replace(self, plan=plan)._reserved(trials).seconds
         if usable < needed and not any(trial.state == "complete" for trial in trials):
             raise NeedsTime(needed - usable, f"after starting and reading, the least update takes {needed:.0f}s")
@@ -33,6 +34,11 @@ class UpdateScheduler(RungScheduler):
 
     def slot(self, trials: Sequence[Trial], time_left: float) -> Slot | None:
         return None
+
+    def allowance(self, trial: Trial, trials: Sequence[Trial], time_left: float) -> float:
+        """The model's probe is never left out. However late, it passes the validation images."""
+        leads = trial.kind == "probe" and any(h.leads and h.number == trial.inherits for h in self.context.heirlooms)
+        return max(super().allowance(trial, trials, time_left), MIN_SECONDS * leads)
 
     @property
     def _cheap_design(self) -> Design:

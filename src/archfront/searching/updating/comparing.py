@@ -8,6 +8,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
+from archfront.data.dataset import Dataset
 from archfront.data.labels import joined
 from archfront.data.splits import Rows
 from archfront.errors import InputError
@@ -19,7 +20,7 @@ from archfront.runs.run import Run
 from archfront.searching.shipping import DELIVERING
 from archfront.searching.staging import Workspace
 from archfront.searching.testing import counted_test, decided_labels
-from archfront.searching.updating import MODEL, unpredicted
+from archfront.searching.updating.heritage import MODEL
 from archfront.task import NO_LABEL, Task
 from archfront.workers.jobs import JobFailed, Score
 
@@ -41,10 +42,8 @@ def compared(run: Run, predictions: Sequence[Prediction], workspace: Workspace) 
     hits = np.array([old, new], object) == np.array(truth, object)
     known = {name for successor in successors.values() for name in task.names(successor)}
     is_known, families = np.array([known.issuperset(task.names(label)) for label in truth]), dataset.relatives.families
-    images, before, now = (
-        Counter(name for label in truth for name in task.names(label)),
-        *(_mistakes(truth, labels, task) for labels in (old, new)),
-    )
+    images = Counter(name for label in truth for name in task.names(label))
+    before, now = _mistakes(truth, old, task), _mistakes(truth, new, task)
     return Comparison(
         paired(hits[:, is_known], families[rows[is_known]]) if is_known.any() else None,
         paired(hits, families[rows]),
@@ -67,6 +66,12 @@ def paired(hits: NDArray[np.bool_], groups: Rows) -> Paired:
     spread = np.square(np.bincount(np.unique(groups, return_inverse=True)[1], gains - gains.mean())).sum()
     reach = NormalDist().inv_cdf(0.975) * float(spread + 1) ** 0.5 / len(gains)
     return Paired(len(gains), old, new, (max(new - old - reach, -1), min(new - old + reach, 1)))
+
+
+def unpredicted(inheritance: Inheritance, dataset: Dataset) -> Rows:
+    """The places in the test split that the earlier model has yet to be shown."""
+    is_new = ~np.isin(dataset.looks.digests[dataset.splits["test"]], [*inheritance.predictions])
+    return np.flatnonzero(counted_test(dataset) & is_new)
 
 
 def _with_all_predictions(run: Run, inheritance: Inheritance, workspace: Workspace) -> Inheritance:
