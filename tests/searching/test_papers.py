@@ -37,7 +37,7 @@ def searched(tmp_path_factory):
                 "--epochs",
                 1,
                 "--limit",
-                "macs<=20M",
+                "macs<=8M",
                 "--out",
                 runs[space],
             )
@@ -53,7 +53,7 @@ def test_each_preset_finishes_a_real_search(searched, space):
     assert len(run.trials) == 3
     assert run.objectives == (["error"] if space == "blocks" else ["time", "loss"])
     for trial in complete:
-        assert trial.values["macs"] <= 20e6
+        assert trial.values["macs"] <= 8e6
         assert 1 <= trial.epochs < 1.2
         assert np.exp(-trial.values["loss"]) == pytest.approx(1 - trial.values["error"])
     assert run.trials[run.model["trial"]] in run.front

@@ -74,6 +74,8 @@ def probes_played(seconds, losses):
     context = context_with()
     probe, trials, done = Probe(context), explored(context, 0.1, 0.3)[1], []
     while proposal := probe.final([*trials, *done], Stretch(done, seconds - sum(t.finished - 1 for t in done), 99)):
+        if proposal.role == "head":
+            return
         ((name, (size, _, _)),), images = probed(proposal.config).items(), proposal.config["images"]
         took = context.costs.pass_seconds(context.designer.graph(proposal.config), images, alone=True)
         trial = Trial(2 + len(done), "running", proposal.config, kind="probe", role=proposal.role, stage="final")

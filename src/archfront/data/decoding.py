@@ -4,11 +4,12 @@ import math
 import pickle
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import joblib
 import numpy as np
@@ -29,6 +30,9 @@ SAMPLED_HEADERS = 300
 CHUNK_BYTES = 4 * 2**20
 FILES_WORTH_PROCESSES = 4000  # they take half a second to start; threads take turns at Pillow's Python code
 BYTES_PER_THREAD = 6000  # in a file, for its decoder to outlast the others' turns; threads need not pipe the pixels
+
+
+T = TypeVar("T")
 
 
 class Decoded(NamedTuple):
@@ -121,20 +125,27 @@ def decode_all(
 
 
 def _results(pictures: list[Any], format: PictureFormat, progress: Progress) -> Iterator[Result | str]:
-    cores = joblib.cpu_count()
-    files = all(isinstance(picture, str | Path | Blob) for picture in pictures)
-    encoded = all(map(is_file, pictures))
-    size = max(1, min(256, CHUNK_BYTES // math.prod(format.shape), len(pictures) // (8 * cores)))
-    chunks = (joblib.delayed(_decoded)(pictures[at : at + size], format) for at in range(0, len(pictures), size))
-    if files and len(pictures) >= FILES_WORTH_PROCESSES and _mean_bytes(pictures) < cores * BYTES_PER_THREAD:
-        parallel = joblib.Parallel(cores, backend="loky", return_as="generator", batch_size=1, idle_worker_timeout=2)
-    else:  # a user's sequence may not be safe to read from several threads
-        parallel = joblib.Parallel(cores if encoded else 1, backend="threading", return_as="generator")
     done = 0
-    for results in parallel(chunks):
+    for results in in_chunks(partial(_decoded, format=format), pictures, format.shape):
         yield from results
         done += len(results)
         progress(done, len(pictures))
+
+
+def in_chunks(read: Callable[[list[Any]], list[T]], pictures: list[Any], shape: Shape) -> Iterator[list[T]]:
+    """On all cores. Chunks that are ready wait in memory."""
+    cores = joblib.cpu_count()
+    size = max(1, min(256, CHUNK_BYTES // math.prod(shape), len(pictures) // (8 * cores)))
+    chunks = (joblib.delayed(read)(pictures[at : at + size]) for at in range(0, len(pictures), size))
+    files = all(isinstance(picture, str | Path | Blob) for picture in pictures)
+    if files and len(pictures) >= FILES_WORTH_PROCESSES and _mean_bytes(pictures) < cores * BYTES_PER_THREAD:
+        return joblib.Parallel(cores, backend="loky", return_as="generator", batch_size=1, idle_worker_timeout=2)(
+            chunks
+        )
+    # A user's sequence may not be safe to read from several threads.
+    return joblib.Parallel(cores if all(map(is_file, pictures)) else 1, backend="threading", return_as="generator")(
+        chunks
+    )
 
 
 def _mean_bytes(files: list[Any]) -> float:

@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import chain, islice
+from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -22,7 +23,8 @@ from archfront.task import Task
 from archfront.training.outcome import Outputs
 
 BATCH_IMAGES = 64
-READING_THREADS = 4  # each may hold a large picture in full
+MIN_SHARED_FILES = 2  # from which they are read on all cores
+READ_AHEAD_BYTES, MIN_COUNTED_BYTES = 2**27, 4096  # of pixels: for all files at a time, and for each
 NO_NOVELTY = "this model has no novelty, and cannot call a picture unknown: `archfront search` makes one that can"
 
 T = TypeVar("T")
@@ -85,7 +87,7 @@ class Model(ABC):
 
     def explain(self, images: Any) -> NDArray[np.float32]:
         """For each image a heat map from 0 to 1, at the network's size, of where it found the likeliest class."""
-        read = _readable((picture, self._read(picture)) for picture in prepared(images, self.format))
+        read = _readable(self._read(prepared(images, self.format)))
         maps = [self.heat(pixels, int(self.outputs(pixels[None]).probabilities.argmax())) for pixels in read]
         return np.array(maps, np.float32).reshape(-1, *self.image[:2])
 
@@ -94,20 +96,15 @@ class Model(ABC):
 
     def stream(self, pictures: Iterable[Any]) -> Iterator[tuple[Any, Prediction | Unreadable]]:
         """Each picture with its prediction, or with what is wrong with it. Memory stays flat."""
-        pictures = iter(pictures)
-        with ThreadPoolExecutor(READING_THREADS) as pool:
-            while batch := list(islice(pictures, BATCH_IMAGES)):
-                read = list((pool.map if isinstance(batch[0], str | Path) else map)(self._read, batch))
-                whole = [pixels for pixels in read if not isinstance(pixels, Unreadable)]
-                predictions = self._predictions(whole)
-                for picture, pixels in zip(batch, read, strict=True):
-                    yield picture, pixels if isinstance(pixels, Unreadable) else next(predictions)
+        results = self._read(iter(pictures))
+        while batch := list(islice(results, BATCH_IMAGES)):
+            predictions = self._predictions([pixels for _, pixels in batch if not isinstance(pixels, Unreadable)])
+            for picture, pixels in batch:
+                yield picture, pixels if isinstance(pixels, Unreadable) else next(predictions)
 
     def pixels(self, picture: Any) -> Pixels:
         """A picture as the network takes it, by the same two steps as a training image."""
-        if isinstance(picture, np.ndarray) and picture.shape == self.image and picture.dtype == np.uint8:
-            return picture
-        return decode(self.format.read(picture), self.image)
+        return _pixels(self.format, self.image, picture)
 
     @property
     @abstractmethod
@@ -129,11 +126,32 @@ class Model(ABC):
             strangeness = None if novelty is None else float(novelty[row])
             yield Prediction(label, self.task.names(label), confidences[row], probabilities[row], strangeness)
 
-    def _read(self, picture: Any) -> Pixels | Unreadable:
+    def _read(self, pictures: Iterator[Any]) -> Iterator[tuple[Any, Pixels | Unreadable]]:
+        read = partial(_pixels_or_faults, self.format, self.image)
+        while block := list(islice(pictures, BATCH_IMAGES)):
+            if len(block) < MIN_SHARED_FILES or not isinstance(block[0], str | Path):
+                yield from zip(block, read(block), strict=True)
+                continue
+            from archfront.data.decoding import in_chunks  # slow to import
+
+            block += islice(pictures, READ_AHEAD_BYTES // max(prod(self.image), MIN_COUNTED_BYTES))
+            yield from zip(block, chain.from_iterable(in_chunks(read, block, self.image)), strict=True)
+
+
+def _pixels(format: PictureFormat, image: Shape, picture: Any) -> Pixels:
+    if isinstance(picture, np.ndarray) and picture.shape == image and picture.dtype == np.uint8:
+        return picture
+    return decode(format.read(picture), image)
+
+
+def _pixels_or_faults(format: PictureFormat, image: Shape, pictures: list[Any]) -> list[Pixels | Unreadable]:
+    results: list[Pixels | Unreadable] = []
+    for picture in pictures:
         try:
-            return self.pixels(picture)
+            results.append(_pixels(format, image, picture))
         except Unreadable as fault:
-            return fault
+            results.append(fault)
+    return results
 
 
 def _readable(results: Iterable[tuple[Any, T | Unreadable]]) -> Iterator[T]:
