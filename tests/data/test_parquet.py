@@ -76,6 +76,7 @@ def test_the_label_column(listed, class_labels, columns, chosen, labels):
     [
         (["label"], [[0, 1], [2], []], ["car|plane", "bird", ""]),
         ([], [[0, 1], [2], [1]], ["0|1", "2", "1"]),
+        ([], [['12" pipe', "a\\b"], ['12" pipe'], []], ['a\\b|12" pipe', '12" pipe', ""]),
         ([], [[0, 1, 1], [0, 0, 0], [1, 0, 0]], ["1|2", "", "0"]),
         ([], [["b, c", "a"], ["b, c"], None], ["a|b, c", "b, c", ""]),
     ],

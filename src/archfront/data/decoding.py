@@ -3,11 +3,13 @@
 import math
 import pickle
 import tempfile
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -139,13 +141,16 @@ def in_chunks(read: Callable[[list[Any]], list[T]], pictures: list[Any], shape: 
     chunks = (joblib.delayed(read)(pictures[at : at + size]) for at in range(0, len(pictures), size))
     files = all(isinstance(picture, str | Path | Blob) for picture in pictures)
     if files and len(pictures) >= FILES_WORTH_PROCESSES and _mean_bytes(pictures) < cores * BYTES_PER_THREAD:
-        return joblib.Parallel(cores, backend="loky", return_as="generator", batch_size=1, idle_worker_timeout=2)(
-            chunks
-        )
-    # A user's sequence may not be safe to read from several threads.
-    return joblib.Parallel(cores if all(map(is_file, pictures)) else 1, backend="threading", return_as="generator")(
-        chunks
-    )
+        parallel = joblib.Parallel(cores, backend="loky", return_as="generator", batch_size=1, idle_worker_timeout=2)
+    else:  # a user's sequence may not be safe to read from several threads
+        threads = cores if all(map(is_file, pictures)) else 1
+        parallel = joblib.Parallel(threads, backend="threading", return_as="generator")
+    results = parallel(chunks)
+    try:
+        yield from islice(results, None)  # which leaves the closing to us
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # joblib objects to a reader that stops early
+            results.close()
 
 
 def _mean_bytes(files: list[Any]) -> float:

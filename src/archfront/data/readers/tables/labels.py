@@ -1,12 +1,13 @@
 """Each row's labels, from a column of classes or from indicator columns."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from archfront.data.labels import joined, unlisted
-from archfront.data.listing import Hints, class_key
+from archfront.data.listing import Hints, class_key, composed
 from archfront.data.readers.columns import plain
 from archfront.data.readers.tables.answers import yes_rows
 from archfront.data.readers.tables.table import Table
@@ -15,7 +16,7 @@ from archfront.task import JOIN
 
 UNLABELLED = {"unlabeled", "unlabelled"}  # Roboflow's column for the pictures that have no class
 LIST = re.compile(r"""(?:\{\s*["']choices["']\s*:\s*)?\[(.*)\]\s*\}?""", re.DOTALL)
-ITEM = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,]+))""")
+ITEM = re.compile(r"""\s*(?:("(?:[^"\\]|\\.)*")|'([^']*)'|([^,]+))""")
 RARE_IN_NAMES = "|;"
 
 
@@ -76,9 +77,16 @@ def _items(cell: str) -> list[str] | None:
     if not (found := LIST.fullmatch(cell)):
         return None
     matches = ITEM.findall(found[1].strip())
-    items = ["".join(groups).strip() for groups in matches]
+    items = [(_unquoted(as_json) if as_json else "".join(rest)).strip() for as_json, *rest in matches]
     is_name = len(items) == 1 and matches[0][2] and not items[0].isdecimal()  # such as [unknown]
     return None if is_name else items
+
+
+def _unquoted(text: str) -> str:
+    try:
+        return composed(json.loads(text, strict=False)).replace("\0", "")
+    except ValueError:  # a backslash that escapes nothing
+        return text[1:-1]
 
 
 def _separator(cells: Collection[str], known: Collection[str]) -> str | None:
