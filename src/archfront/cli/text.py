@@ -67,23 +67,22 @@ def _run_lines(run: "Run", trials: Sequence["Trial"]) -> list[str]:
         lines.append(
             printable(audit.in_words + f" To list them: {commands.on_run('audit', run)}" * bool(audit.suspects))
         )
-    if front := run.ranking(trials).front:
-        lines += ["", *_front_lines(run, front)]
+    if run.ranking(trials).front:
+        lines += ["", *_front_lines(run)]
     if not run.finished and not run.is_being_written:
         lines.append(f"The run was interrupted. To go on: archfront resume {shlex.quote(str(run.path))}")
     return lines
 
 
-def _front_lines(run: "Run", front: Sequence["Trial"]) -> list[str]:
+def _front_lines(run: "Run") -> list[str]:
     """Under each member's figures stands the command that exports it."""
     from archfront.runs import commands
-    from archfront.runs.front_views import front_rows
 
-    heading, rows = front_rows(run, front)
+    heading, rows = run.front_rows()
     head, *body = table(rows, ragged=True).splitlines()
     lines = [f"{heading}:", head]
-    for trial, row in zip(front, body, strict=True):
-        lines += [row, printable(f"{'':9}{commands.exporting(run, trial.number)}")]
+    for (number, *_), line in zip(rows[1:], body, strict=True):
+        lines += [line, printable(f"{'':9}{commands.exporting(run, int(number))}")]
     return lines
 
 

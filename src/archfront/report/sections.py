@@ -14,6 +14,7 @@ from archfront.runs import remarks
 MAX_CORRELATED = 12
 MAX_OPTIONS = 9
 PHASES = ("reading", "searching", "training", "testing")
+MIN_PHASE_SECONDS = 0.05
 
 
 class Panel(NamedTuple):
@@ -69,7 +70,7 @@ def compared_columns(compared: Sequence[Findings]) -> dict[str, list[Cell]]:
 def phases(record: Record) -> dict[str, float]:
     """Where the time went, in seconds."""
     seconds = (record.run and record.run.facts.phases) or {}
-    return {name: seconds[name] for name in PHASES if seconds.get(name, 0) > 0}
+    return {name: seconds[name] for name in PHASES if seconds.get(name, 0) > MIN_PHASE_SECONDS}
 
 
 def by_relevance(findings: Findings) -> list[Feature]:

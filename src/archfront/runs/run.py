@@ -20,7 +20,7 @@ from archfront.errors import InputError
 from archfront.files import write_whole
 from archfront.model.saved import DESCRIPTION, trial_folder
 from archfront.optimize import Real
-from archfront.runs import format_1, front_views
+from archfront.runs import format_1, remarks
 from archfront.runs.audit import Audit
 from archfront.runs.database import Database
 from archfront.runs.facts import Facts, as_stored
@@ -29,6 +29,7 @@ from archfront.runs.inheritance import Comparison
 from archfront.runs.measures import quality_measure
 from archfront.runs.ranking import Ranking
 from archfront.runs.spec import SearchSpec, Setup, parameter_facts
+from archfront.runs.tables import html_table, member_rows
 from archfront.runs.trial import Trial
 
 QUIET_SECONDS = 15  # after which a writer on another machine counts as gone
@@ -59,7 +60,18 @@ class Run:
         return f"Run({str(self.path)!r})"
 
     def _repr_html_(self) -> str:
-        return front_views.as_html(self)
+        model, compared = self.model or {}, self.comparison.in_words if self.comparison else []
+        where = f"Saved in {self.path}." if self.finished else f"The run in {self.path} is not finished."
+        return html_table(
+            *self.front_rows(), [*compared, *remarks.on_score(model), *remarks.on_backbones(model), where]
+        )
+
+    def front_rows(self) -> tuple[str, list[list[str]]]:
+        """With their heading."""
+        score = self.setup.task.balanced_name if "balanced_error" in self.objectives else "accuracy"
+        return f"The front, by {score} and cost", member_rows(
+            self.front, self.members, self.model or {}, self.objectives
+        )
 
     @property
     def spec(self) -> SearchSpec:

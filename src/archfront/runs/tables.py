@@ -1,9 +1,11 @@
-"""Trials as text for a terminal."""
+"""Trials as text for a terminal, and as HTML for a notebook."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from html import escape
 
 from archfront.runs import remarks
+from archfront.runs.measures import ERRORS, quality_measure
 from archfront.runs.trial import Trial
 
 FORMATS: dict[str, Callable[[float], str]] = {
@@ -33,6 +35,29 @@ def table(rows: Sequence[Sequence[object]], left: int = 0, ragged: bool = False)
         (cell.ljust(widths[n]) if n < left else cell.rjust(widths[n]) for n, cell in enumerate(row)) for row in cells
     )
     return "\n".join(("  " + "  ".join(row)).rstrip() for row in aligned)
+
+
+def html_table(caption: str, rows: Sequence[Sequence[str]], notes: Sequence[str]) -> str:
+    def line(tag: str, row: Sequence[str]) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
+
+    body = line("th", rows[0]) + "".join(line("td", row) for row in rows[1:])
+    return f"<table><caption>{escape(caption)}</caption>{body}</table>" + "".join(f"<p>{escape(n)}</p>" for n in notes)
+
+
+def member_rows(
+    front: Sequence[Trial], members: dict[int, remarks.Facts], model: remarks.Facts, objectives: Sequence[str]
+) -> list[list[str]]:
+    """The header first."""
+    costs = [name for name in dict.fromkeys([*objectives, "latency", "size"]) if name not in ERRORS]
+    rows, quality = [["trial", "validation", "test", *costs, ""]], quality_measure(objectives)
+    for trial in front:
+        test = remarks.headline(members[trial.number]) if trial.number in members else None
+        scores = f"{1 - trial.values[quality]:.1%}", f"{test[quality.replace('error', 'accuracy')]:.1%}" if test else ""
+        values = (FORMATS[name](trial.values[name]) if name in trial.values else "" for name in costs)
+        is_model = "role" in model and trial.number == model["trial"]
+        rows.append([str(trial.number), *scores, *values, remarks.in_words(trial) + " (the model)" * is_model])
+    return rows
 
 
 def trial_table(trials: Sequence[Trial], objectives: Sequence[str], notes: Sequence[str] | None = None) -> str:

@@ -110,7 +110,8 @@ def read_python(data: Any, hints: Hints) -> Listing:
     if isinstance(data, Labelled):
         return read(data.images, data.labels, groups=data.groups)
     if files := _files_of(data):
-        listing = read(*zip(*(pair for pair in files if hints.admits(pair[0])), strict=True))
+        files = [(path, label) for path, label in files if hints.admits(path)]
+        listing = read([path for path, _ in files], [label for _, label in files])
         listing.notes.append("The data set's files are read as they are, without any transform.")
         return listing
     try:

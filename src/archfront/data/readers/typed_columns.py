@@ -15,12 +15,17 @@ from archfront.errors import InputError
 
 def cells_of(values: Sequence[Any], class_names: dict[int, str] | None) -> list[str]:
     """If some values are several labels, all are written as lists. Equal cells share one string."""
-    rows, shared = label_lists(values, class_names), dict[str, str]()
+    keys = [(*value,) if isinstance(value, list | set) or getattr(value, "ndim", 0) > 0 else value for value in values]
+    try:
+        distinct = dict.fromkeys(keys)
+    except TypeError:
+        raise InputError("a column of labels holds nested values: choose another with --label-column") from None
+    rows = label_lists(distinct, class_names)
     if max(map(len, rows), default=0) > 1:
         cells = (json.dumps(row, ensure_ascii=False) if row else "" for row in rows)
     else:
         cells = ("".join(row).strip() for row in rows)
-    return [shared.setdefault(cell, cell) for cell in cells]
+    return [*map(dict(zip(distinct, cells, strict=True)).__getitem__, keys)]
 
 
 def may_list_labels(names: list[str], hints: Hints, place: str) -> set[str]:
