@@ -77,8 +77,8 @@ class Results:
             context.costs.observe_pass(graph, outcome.step_seconds * (1 if alone else speed), alone)
         if trial.role in ("screening", "pass") and trial.stage != "explore":
             self.workspace.keep_features(self.run)
-        held_out = self.run.validation_outputs(trial) if trial.role == "refit" else outcome.validation
-        model = replace(self.model(trial, outcome), int8=outcome.int8, thresholds=validation.thresholds(held_out))
+        thresholds = validation.thresholds(outcome.validation)  # calibrating gives a refit its parent's
+        model = replace(self.model(trial, outcome), int8=outcome.int8, thresholds=thresholds)
         model = shipping.described(model, trial)
         if model.int8:
             trial = replace(trial, values=values | {"size": shipping.file_size(model, model.int8)})
