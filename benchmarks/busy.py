@@ -1,4 +1,7 @@
-"""How busy one coordinator keeps 64 workers on a Dask cluster, with trials that sleep: python benchmarks/busy.py"""
+"""How busy one coordinator keeps 64 workers on a Dask cluster, with trials that sleep.
+
+python benchmarks/busy.py [DASK_WORKERS]
+"""
 
 import subprocess
 import sys
@@ -13,19 +16,20 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import dask_cluster
 from commands import eventually, running
 
-DASK_WORKERS, EACH, SECONDS = 8, 8, 240
+DASK_WORKERS, SECONDS = int(sys.argv[1]) if sys.argv[1:] else 8, 240
+EACH = 64 // DASK_WORKERS
 
 with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
-    folder, sleeping = Path(name), str(Path(__file__).absolute().with_name("sleeping"))
+    folder = Path(name)
     address = stack.enter_context(dask_cluster.scheduler(folder))
     for _ in range(DASK_WORKERS):
-        stack.enter_context(dask_cluster.worker(address, folder / "node", PYTHONPATH=sleeping))
+        stack.enter_context(dask_cluster.worker(address, folder / "node", EACH, PYTHONPATH=dask_cluster.SLEEPING))
     options = "--trials", 9999, "--epochs", 1, "--limit", "parameters<=1M", "--cluster", address, "--workers", EACH
     search = stack.enter_context(
         running("search", "digits", *options, "--out", folder / "run", stderr=subprocess.DEVNULL)
     )
     run = eventually(lambda: Run(folder / "run"))
-    eventually(lambda: sum(trial.state == "running" for trial in run.trials) == DASK_WORKERS * EACH)
+    eventually(lambda: sum(trial.state == "running" and bool(trial.device) for trial in run.trials) >= 64)
     began = run.facts.seconds + 1
     time.sleep(SECONDS + 45)
     search.terminate()

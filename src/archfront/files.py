@@ -29,6 +29,16 @@ def write_whole(path: Path, content: bytes) -> None:
             os.close(descriptor)
 
 
+def publish(partial: Path, path: Path) -> None:
+    """Rename a file, unless another process has made the same and is using it: Windows cannot replace that."""
+    try:
+        partial.replace(path)
+    except PermissionError:
+        if not path.exists():
+            raise
+        partial.unlink()
+
+
 def numbered_names(name: str) -> Iterator[str]:
     """The name itself, then those to try where it is taken."""
     return (name if number == 1 else f"{name}-{number}" for number in count(1))

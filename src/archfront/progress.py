@@ -118,20 +118,21 @@ class Display(Observer):
 
 
 @contextmanager
-def displayed(show: bool = True, cluster: Any = None) -> Iterator[Observer]:
+def displayed(show: bool = True, cluster: Any = None, allow_unencrypted: bool = False) -> Iterator[Observer]:
     if not show:
         yield Observer()
         return
     console = Console(stderr=True)
     display = Display(console)
+    options = ["--cluster", cluster, *["--allow-unencrypted"] * allow_unencrypted] if isinstance(cluster, str) else []
     try:
         with _in_notebook(display) if console.is_jupyter else _on_terminal(display, console):
             yield display
     except KeyboardInterrupt:
-        display.remark("\n".join(["Stopped.", *_front_lines(display.run), *_way_on(display.run, cluster)]))
+        display.remark("\n".join(["Stopped.", *_front_lines(display.run), *_way_on(display.run, options)]))
         raise
     except (OSError, SearchError) as error:
-        for line in _way_on(display.run, cluster):
+        for line in _way_on(display.run, options):
             error.add_note(line)
         raise
 
@@ -173,8 +174,8 @@ def _front_lines(run: Run | None) -> list[str]:
     return []
 
 
-def _way_on(run: Run | None, cluster: Any) -> list[str]:
+def _way_on(run: Run | None, options: list[str]) -> list[str]:
     if not (run and run.database.path.exists()):
         return []
-    command = ["archfront", "resume", str(run.path), *(["--cluster", cluster] if isinstance(cluster, str) else [])]
+    command = ["archfront", "resume", str(run.path), *options]
     return [f"Nothing that was finished is lost. To go on: {shlex.join(command)}"]

@@ -24,26 +24,26 @@ def test_a_search_on_a_cluster_outlives_a_worker(tmp_path):
         assert Run(out).facts.seconds == waited
 
         with dask_cluster.worker(address, node) as doomed, dask_cluster.worker(address, node) as survivor:
-            eventually(lambda: len(list(node.glob("*/images.npy"))) == 2)
-            assert len({path.stat().st_ino for path in node.glob("*/images.npy")}) == 1  # sent once
+            eventually(lambda: len(list(node.rglob("images.npy"))) == 2)
+            assert len({path.stat().st_ino for path in node.rglob("images.npy")}) == 1  # sent once
             (orphan,) = doomed.children()
             orphan.suspend()  # so that its trial cannot finish first
-            eventually(lambda: [trial.state for trial in Run(out).trials].count("running") == 2)
+            eventually(lambda: sum(each.state == "running" and bool(each.device) for each in Run(out).trials) == 2)
             doomed.kill()
             errors = search.communicate(timeout=200)[1]
             assert (search.returncode, "Traceback" in errors) == (0, False), errors
-            assert "waits to run again" in errors
+            assert "runs again: its worker left" in errors
             assert [trial.state for trial in Run(out).trials] == ["complete"] * 8
             assert Run(out).model["test_accuracy"] > 0.9
             assert all(trial.device.endswith(":cpu") for trial in Run(out).trials)
-            assert not survivor.children()
+            eventually(lambda: not survivor.children())
             assert not orphan.is_running() or orphan.status() == "zombie"
 
             with distributed.Client(address, set_as_default=False) as client:
                 with pytest.raises(archfront.InputError, match="no device 'tpu'"):
                     archfront.resume(out, trials=1, cluster=client, device="tpu", progress=False)
                 assert client.submit(abs, -1).result() == 1  # a client that is passed in stays open
-            eventually(lambda: not list(node.glob("archfront-*")))
+            eventually(lambda: len(list(node.rglob("images.npy"))) == 1)  # the killed one's, until Dask clears it
 
 
 def test_an_empty_address_starts_no_cluster(tmp_path):

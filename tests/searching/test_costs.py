@@ -53,6 +53,12 @@ def test_the_time_of_a_step_is_learned_from_a_poor_prior():
     )
 
 
+def test_the_images_on_an_accelerator_count_against_its_memory():
+    design = Design(build("auto", random_config("auto", 0, width=8), Shape(32, 32, 3), 10), Recipe())
+    assert Constraints([], 2**30, 2**30, None, resident_images=1000).fits_memory(design)
+    assert not Constraints([], 2**30, 2**30, None, resident_images=400_000).fits_memory(design)
+
+
 def test_a_network_too_large_for_the_memory_is_judged_from_its_graph():
     design = Design(read_network("table9").graph(), Recipe())
     constraints = Constraints([], 4 * 2**30, 64 * 2**30, None)

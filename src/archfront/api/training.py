@@ -37,6 +37,7 @@ def search(
     device: str = "auto",
     workers: int | None = None,
     cluster: Any = None,
+    allow_unencrypted: bool = False,
     progress: bool = True,
     **reading: Unpack[Reading],
 ) -> "Run":
@@ -54,8 +55,8 @@ def search(
     options = Options(
         space, objectives, limits, optimizer, trials, epochs, flip, budget, backbones, pretrained, pictures
     )
-    with displayed(progress, cluster) as observer:
-        resources = Resources(device, workers, cluster, started)
+    with displayed(progress, cluster, allow_unencrypted) as observer:
+        resources = Resources(device, workers, cluster, started, allow_unencrypted)
         if from_run is None:
             return api.search(request, options, resources, folder, observer)
         return api.update(as_path(from_run), request, options, resources, folder, observer)
@@ -71,6 +72,7 @@ def resume(
     device: str | None = None,
     workers: int | None = None,
     cluster: Any = None,
+    allow_unencrypted: bool = False,
     progress: bool = True,
 ) -> "Run":
     """Finish an interrupted search, after adding `budget` and `trials` to it.
@@ -84,8 +86,16 @@ def resume(
     from archfront.workers.pool import Resources
 
     opened = Run(run)
-    with displayed(progress, cluster) as observer:
-        api.resume(opened, budget, trials, data, test, Resources(device or "", workers, cluster, started), observer)
+    with displayed(progress, cluster, allow_unencrypted) as observer:
+        api.resume(
+            opened,
+            budget,
+            trials,
+            data,
+            test,
+            Resources(device or "", workers, cluster, started, allow_unencrypted),
+            observer,
+        )
     return opened
 
 
@@ -105,6 +115,7 @@ def train(
     image_size: Size | None = None,
     device: str = "auto",
     cluster: Any = None,
+    allow_unencrypted: bool = False,
     progress: bool = True,
     **reading: Unpack[Reading],
 ) -> "Run":
@@ -117,8 +128,11 @@ def train(
     from archfront.workers.pool import Resources
 
     origin = origin_of(os.fspath(source), trial, request_of(data, test, image_size, seed, reading))
-    options, resources = Options(epochs=epochs, flip=flip, budget=budget), Resources(device, None, cluster, started)
-    with displayed(progress, cluster) as observer:
+    options, resources = (
+        Options(epochs=epochs, flip=flip, budget=budget),
+        Resources(device, None, cluster, started, allow_unencrypted),
+    )
+    with displayed(progress, cluster, allow_unencrypted) as observer:
         return api.train(origin, options, checkpoint_every, resources, None if out is None else as_path(out), observer)
 
 
@@ -142,6 +156,7 @@ def tune(
     device: str = "auto",
     workers: int | None = None,
     cluster: Any = None,
+    allow_unencrypted: bool = False,
     progress: bool = True,
     **reading: Unpack[Reading],
 ) -> "Run":
@@ -155,8 +170,8 @@ def tune(
 
     origin = origin_of(os.fspath(source), trial, request_of(data, test, image_size, seed, reading), from_scratch=True)
     options = Options(space, objectives, (), optimizer, trials, epochs, flip, budget)
-    with displayed(progress, cluster) as observer:
-        resources = Resources(device, workers, cluster, started)
+    with displayed(progress, cluster, allow_unencrypted) as observer:
+        resources = Resources(device, workers, cluster, started, allow_unencrypted)
         return api.tune(origin, options, resources, None if out is None else as_path(out), observer)
 
 

@@ -52,6 +52,14 @@ Workers = Annotated[
 Cluster = Annotated[
     str | None, Option(metavar="ADDRESS", help="Train on this Dask scheduler's workers.", rich_help_panel=MACHINE_PANEL)
 ]
+AllowUnencrypted = Annotated[
+    bool,
+    Option(
+        "--allow-unencrypted",
+        help="Use a scheduler on another machine without TLS. Anyone on its network can then run code on yours.",
+        rich_help_panel=MACHINE_PANEL,
+    ),
+]
 
 OtherData = Annotated[str | None, Option("--data", help="By default the run's own.", rich_help_panel=DATA_PANEL)]
 Test = Annotated[str | None, Option(help="Other data to use as the test split.", rich_help_panel=DATA_PANEL)]

@@ -31,6 +31,7 @@ def search(
     device: o.Device = "auto",
     workers: o.Workers = None,
     cluster: o.Cluster = None,
+    allow_unencrypted: o.AllowUnencrypted = False,
     *,
     reading: dict[str, Any],
 ) -> None:
@@ -53,6 +54,7 @@ def search(
         device=device,
         workers=workers,
         cluster=cluster,
+        allow_unencrypted=allow_unencrypted,
         **reading,
     )
     print(text.summary(run))
@@ -67,6 +69,7 @@ def resume(
     device: Annotated[str, Option(help="By default the search's own.", rich_help_panel=o.MACHINE_PANEL)] = "",
     workers: o.Workers = None,
     cluster: o.Cluster = None,
+    allow_unencrypted: o.AllowUnencrypted = False,
 ) -> None:
     """Finish an interrupted run, or add time or trials to one."""
     from archfront.runs.run import Run
@@ -74,7 +77,15 @@ def resume(
 
     is_idle = budget is None and trials is None and (run := Run(path)).finished and is_whole(run)
     run = api.resume(
-        path, budget=budget, trials=trials, data=data, test=test, device=device, workers=workers, cluster=cluster
+        path,
+        budget=budget,
+        trials=trials,
+        data=data,
+        test=test,
+        device=device,
+        workers=workers,
+        cluster=cluster,
+        allow_unencrypted=allow_unencrypted,
     )
     print(f"{path} is finished. Add to it with --budget or --trials." if is_idle else text.summary(run))
 
@@ -92,6 +103,7 @@ def train(
     device: o.Device = "auto",
     workers: Annotated[int | None, Option(hidden=True)] = None,  # one network takes one worker, with every core
     cluster: o.Cluster = None,
+    allow_unencrypted: o.AllowUnencrypted = False,
     *,
     reading: dict[str, Any],
 ) -> None:
@@ -107,6 +119,7 @@ def train(
         flip=not no_flip,
         device=device,
         cluster=cluster,
+        allow_unencrypted=allow_unencrypted,
         **reading,
     )
     print(text.summary(run))
@@ -128,6 +141,7 @@ def tune(
     device: o.Device = "auto",
     workers: o.Workers = None,
     cluster: o.Cluster = None,
+    allow_unencrypted: o.AllowUnencrypted = False,
     *,
     reading: dict[str, Any],
 ) -> None:
@@ -147,6 +161,7 @@ def tune(
         device=device,
         workers=workers,
         cluster=cluster,
+        allow_unencrypted=allow_unencrypted,
         **reading,
     )
     print(text.summary(run))

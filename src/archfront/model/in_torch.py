@@ -28,7 +28,7 @@ class TorchModel(Model):
             raise InputError(
                 "the model is damaged (the weights do not fit the graph): restore it from a copy"
             ) from None
-        self.module.to(device)
+        self.module.on(device)
         self.module.sharpness = saved.sharpness
         self._novelty = Novelty(**saved.novelty) if saved.novelty else None
 

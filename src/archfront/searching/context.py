@@ -66,7 +66,8 @@ class Context:
         may_quantise = setup.preset.epochs is None and (spec.trials or math.inf) - first_trial >= MIN_QUANTISING_TRIALS
         thresholds = THRESHOLD_BYTES * (len(data.classes) + 3) * data.task.several
         files = METADATA_BYTES + len(json.dumps([data.classes, data.format.band_levels])) + thresholds, may_quantise
-        constraints = Constraints(limits, memory, pool.strongest.lone_memory, workspace.latency, *files)
+        resident = len(data.known) * any(worker.seat.device != "cpu" for worker in pool.workers)
+        constraints = Constraints(limits, memory, pool.strongest.lone_memory, workspace.latency, *files, resident)
         share, workers = len(data.splits["validation"]) / len(data.known), max(len(pool.workers), 1)
         machine = workers, workspace.costs, constraints
         context = cls(spec, setup, data.format.shape, len(data.classes), share, *machine, len(data.known), backbones)

@@ -15,13 +15,13 @@ class Failures:
         self._pool, self._observer, self.are_hopeless = pool, observer, False
         self._streaks: dict[Worker | None, tuple[str, int]] = {}  # under None, all workers' together
 
-    def note(self, trial: Trial, worker: Worker) -> None:
+    def note(self, trial: Trial, worker: Worker | None) -> None:
         if trial.state != "failed":
             self._streaks.pop(worker, None)
             self._streaks.pop(None, None)
             return
         failure, workers = JobFailed(trial.reason), self._pool.workers
-        for key in (worker, None):
+        for key in {worker, None}:
             earlier, count = self._streaks.get(key, (trial.cause, 0))
             self._streaks[key] = trial.cause, count + 1 if earlier == trial.cause else 1
         own, common = self._streaks[worker][1], self._streaks[None][1]
@@ -29,7 +29,7 @@ class Failures:
             hopeless = common >= MAX_DIVERGED
         else:
             hopeless = common >= MAX_ALIKE and all(each in self._streaks for each in workers)
-            if own >= MAX_ALIKE and not hopeless and worker in workers and len(workers) > 1:
+            if own >= MAX_ALIKE and not hopeless and worker and worker in workers and len(workers) > 1:
                 self._pool.bench(worker, str(failure))
         if hopeless and not self.are_hopeless:
             self._observer.remark(f"{common} trials in a row failed alike, so the search ends here.")

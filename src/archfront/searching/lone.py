@@ -18,7 +18,7 @@ from archfront.searching.results import Results
 from archfront.searching.updating.heritage import inherited_teacher
 from archfront.training.outcome import Checkpoint, CurvePoint, Teacher
 from archfront.training.recipe import rewound
-from archfront.workers.jobs import Died, JobFailed, Train
+from archfront.workers.jobs import Died, JobFailed, Train, paced
 from archfront.workers.machine import ATTEMPTS
 
 CURVE_FILE = "curve.csv"
@@ -40,7 +40,7 @@ def train(trial: Trial, within: float, results: Results) -> None:
     if trial.goes_on and not (has_checkpoint(run) or run.has_weights(results.trials[trial.parents[0]])):
         results.failed(trial, f"the weights of trial {trial.parents[0]} are gone")
         return
-    if callable(job := results.job(trial, within, 1)):
+    if callable(job := results.job(trial, within)):
         workspace.observer.phase(_title(trial, results.context.design(trial.config).graph))
         trial = replace(trial, started=clock.elapsed)
         try:
@@ -78,9 +78,10 @@ def train(trial: Trial, within: float, results: Results) -> None:
         before, curve[:] = last, last.curve[:-1] if last else []
         try:
             worker = pool.lone_worker()
-            trial, speed = results.started(trial, worker), pool.speed(worker.seat) or 1
-            job = results.job(trial, max(end - clock.elapsed, min(within, MIN_SECONDS) or MIN_SECONDS), speed)
+            trial, speed = results.started(trial, worker, clock.elapsed), pool.speed(worker.seat) or 1
+            job = results.job(trial, max(end - clock.elapsed, min(within, MIN_SECONDS) or MIN_SECONDS))
             assert not callable(job)
+            job = paced(job, speed)
             if isinstance(job, Train):
                 job = replace(job, start=last, checkpoint_seconds=period, validate_curve=spec.command == "train")
                 job = replace(job, teacher=teacher)

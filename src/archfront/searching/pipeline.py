@@ -4,7 +4,6 @@ Each step is safe to repeat, and `resume` only runs them again.
 """
 
 import shutil
-import socket
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -31,7 +30,6 @@ def carry_out(
 ) -> None:
     """The caller holds the run's lock. `undo` is called if the spec is refused before any work is done."""
     clock = Clock(spec.budget, resources.started, run.facts.seconds or 0)
-    resources = replace(resources, run=f"{socket.gethostname()}:{run.path.resolve()}")
     if spec.from_run and not (run.facts.plan or Plan()).first_trial:  # its trials run one after another
         resources = replace(resources, workers=resources.workers or 1)
     observer.opened(run)

@@ -25,14 +25,12 @@ class Results:
         self.run, self.workspace, self.context, self._scheduler = run, workspace, scheduler.context, scheduler
         self.trials = [replace(trial, curve=[]) for trial in run.trials]  # the curves would only add up here
 
-    def job(self, trial: Trial, within: float, speed: float) -> Train | FitProbe | Assembly:
-        job = self._scheduler.kinds[trial.kind].job(trial, within)
-        if isinstance(job, Train) and (seconds := job.design.recipe.seconds):  # it takes a slower worker longer
-            return replace(job, design=job.design._replace(recipe=replace(job.design.recipe, seconds=seconds / speed)))
-        return job
+    def job(self, trial: Trial, within: float) -> Train | FitProbe | Assembly:
+        return self._scheduler.kinds[trial.kind].job(trial, within)
 
-    def started(self, trial: Trial, worker: Worker) -> Trial:
-        self.trials[trial.number] = trial = replace(trial, device=worker.label, started=self.workspace.clock.elapsed)
+    def started(self, trial: Trial, worker: Worker | None, when: float) -> Trial:
+        """Without a worker, it waits in a cluster's queue."""
+        self.trials[trial.number] = trial = replace(trial, device=worker and worker.label, started=when)
         self.run.database.set_trial(trial)
         return trial
 

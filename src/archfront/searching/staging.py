@@ -45,8 +45,8 @@ from archfront.workers.jobs import (
 from archfront.workers.machine import Worker
 from archfront.workers.pool import Resources, WorkerPool, opened_pool
 
-MAX_READING_SHARE = 0.7  # of the budget
-EMBEDDING_SHARE = 0.003  # of it, for each member's novelty
+READING_SPEEDUP = 2  # it may gain that much once the workers have started, or another program ends
+EMBEDDING_SHARE = 0.003  # of the budget, for each member's novelty
 COPIED_BYTES = 2**25
 
 
@@ -179,11 +179,10 @@ class _ReadingWatch:
         if total != self._stage[2] or done < self._stage[1]:
             self._stage = now, done, total
         first_time, first_done, _ = self._stage
-        # The first seconds are slow, while the workers start.
         if now - first_time > min(max(3, 0.1 * budget), 20) and first_done < done < 0.8 * total:
-            reading = now + (total - done) * (now - first_time) / (done - first_done)
-            if reading > MAX_READING_SHARE * budget:
-                raise too_small(budget, 3 * reading + 20, f"reading it takes at least {reading:.0f}s")
+            rest = (total - done) * (now - first_time) / (done - first_done)
+            if now + rest / READING_SPEEDUP > budget:
+                raise too_small(budget, 2 * (now + rest) + 20, f"reading it takes about {now + rest:.0f}s")
 
 
 def _stage(dataset: Dataset, rows: Rows, path: Path) -> None:

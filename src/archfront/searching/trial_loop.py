@@ -4,8 +4,8 @@ import math
 from collections import Counter, deque
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from archfront.errors import SearchError
 from archfront.runs.run import Run
@@ -22,14 +22,17 @@ from archfront.workers.machine import Worker
 
 LOOK_SECONDS = 0.5  # how often it looks for workers that have joined
 WORKERS_PER_SPARE = 4  # a spare proposal is made while they train, so that the next to finish need not wait for one
-MAX_LOSSES = 3  # of one trial's worker: by then the trial may be the cause
+MAX_LOSSES = 3  # of one trial's worker, where Dask had no other to retry it on
 
 
-class Running(NamedTuple):
+@dataclass
+class Running:
+    """Its start and end are noted as they happen, since the loop may be busy just then."""
+
     trial: Trial
-    worker: Worker
-    speed: float
-    ended: list[float]  # when, from the moment that it has: the loop may be busy just then
+    worker: Worker | None = None
+    starts: deque[tuple[Worker, float]] = field(default_factory=deque)  # that the run does not know of yet
+    ended: list[float] = field(default_factory=list)
 
 
 class TrialLoop:
@@ -46,6 +49,7 @@ class TrialLoop:
         self._losses: Counter[int] = Counter()
         self._failures = Failures(workspace.pool, workspace.observer)
         self._stalled = False  # the scheduler has nothing until the next result
+        self._longest = 0.0  # of the trials so far, and so of a wait for a worker
 
     def go(self) -> None:
         self._journal.enter("searching")
@@ -60,7 +64,7 @@ class TrialLoop:
 
     def _step(self) -> bool:
         workers = len(self._pool.workers)
-        wanted = max(0, workers - len(self._running)) + math.ceil(max(workers, 1) / WORKERS_PER_SPARE)
+        wanted = workers + _spares(workers) - len(self._running)
         proposed = len(self._waiting) < wanted and self._propose()
         if self._waiting and self._waiting[0].stage != "explore":
             self._train_alone(self._waiting.popleft())
@@ -71,6 +75,8 @@ class TrialLoop:
                 self._pool.wait()
             return bool(self._waiting) or not self._stalled
         done = wait(self._running, 0 if proposed else LOOK_SECONDS, FIRST_COMPLETED).done
+        for running in self._running.values():
+            self._note_starts(running)
         ended = [(future, self._running.pop(future)) for future in done]
         try:
             self._start_waiting()  # before the bookkeeping, which no worker should wait for
@@ -101,47 +107,60 @@ class TrialLoop:
             self._trials[trial.number] = replace(trial, state="interrupted")
         self._stalled = False
 
-    def _allowance(self, trial: Trial) -> float:
-        return self._scheduler.allowance(trial, self._trials, self._clock.left)
+    def _allowance(self, trial: Trial, after: float = 0) -> float:
+        return self._scheduler.allowance(trial, self._trials, self._clock.left - after)
 
     def _start_waiting(self) -> None:
-        busy = {running.worker for running in self._running.values()}
-        for worker in self._pool.workers:
-            while self._waiting and worker not in busy and self._pool.is_timed(worker):
-                trial = self._waiting.popleft()
-                if not self._failures.are_hopeless and (within := self._allowance(trial)):
-                    self._start(trial, within, worker)
-                    break
+        workers = self._pool.admitted()
+        while self._waiting and len(self._running) < workers + (workers and self._pool.queues and _spares(workers)):
+            if len(self._running) >= workers and not self._allowance(self._waiting[0], after=self._longest):
+                break  # in a queue it might start too late
+            trial = self._waiting.popleft()
+            if not self._failures.are_hopeless and (within := self._allowance(trial)):
+                self._start(trial, within)
+            else:
                 self._withdraw(trial)
 
-    def _start(self, trial: Trial, within: float, worker: Worker) -> None:
-        speed = self._pool.speed(worker.seat)
-        job = self._results.job(trial, within, speed)
+    def _start(self, trial: Trial, within: float) -> None:
+        job, running = self._results.job(trial, within), Running(trial)
         assert not callable(job)
-        future = worker.submit(job, self._workspace.costs.watch(job.design, within, speed))
-        self._running[future] = running = Running(self._results.started(trial, worker), worker, speed, [])
+        watch = partial(self._workspace.costs.watch, job.design, within)
+        future = self._pool.submit(job, watch, lambda worker: running.starts.append((worker, self._clock.elapsed)))
+        self._running[future] = running
         future.add_done_callback(lambda _: running.ended.append(self._clock.elapsed))
+        if not running.starts:
+            running.trial = self._results.started(trial, None, self._clock.elapsed)
+        self._note_starts(running)
+
+    def _note_starts(self, running: Running) -> None:
+        while running.starts:
+            if running.worker:
+                self._workspace.observer.remark(f"Trial {running.trial.number} runs again: its worker left.")
+            running.worker, when = running.starts.popleft()
+            running.trial = self._results.started(running.trial, running.worker, when)
 
     def _finish(self, future: Future[Outcome], running: Running) -> None:
-        trial = replace(running.trial, finished=min([*running.ended, self._clock.elapsed]))
+        trial, worker = replace(running.trial, finished=min([*running.ended, self._clock.elapsed])), running.worker
         self._stalled = False
         try:
-            trial = self._results.completed(trial, future.result(), running.speed)
+            trial = self._results.completed(trial, future.result(), (worker and self._pool.speed(worker.seat)) or 1)
+            self._longest = max(self._longest, (trial.finished or 0) - (trial.started or 0))
         except JobFailed as failure:
-            self._losses[trial.number] += isinstance(failure, Lost)
+            self._losses[trial.number] += bool(worker)
             if isinstance(failure, Lost) and self._losses[trial.number] < MAX_LOSSES:
                 self._run.database.set_trial(replace(trial, state="interrupted", reason=str(failure), finished=None))
                 self._waiting.appendleft(running.trial)
-                self._workspace.observer.remark(f"Trial {trial.number} waits to run again: {failure}.")
+                if worker:
+                    self._workspace.observer.remark(f"Trial {trial.number} waits to run again: {failure}.")
                 return
             trial = self._results.failed(trial, str(failure))
-        self._failures.note(trial, running.worker)
+        self._failures.note(trial, worker)
 
     def _train_alone(self, trial: Trial) -> None:
         self._journal.enter("training")
         self._stalled, design = False, self._scheduler.design(trial)
         seconds = min(self._allowance(trial), design.recipe.seconds or math.inf)
-        timed = isinstance(self._results.job(trial, seconds, 1), Train) and self._workspace.costs.calibrate(
+        timed = isinstance(self._results.job(trial, seconds), Train) and self._workspace.costs.calibrate(
             design, seconds
         )
         is_new, within = trial.started is None, self._allowance(trial)
@@ -149,3 +168,7 @@ class TrialLoop:
             self._withdraw(trial)  # after a timing, the scheduler sizes it anew
         else:
             lone.train(trial, within, self._results)
+
+
+def _spares(workers: int) -> int:
+    return math.ceil(max(workers, 1) / WORKERS_PER_SPARE)

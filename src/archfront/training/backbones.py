@@ -108,7 +108,7 @@ def described(backbone: Pretrained, file: Path, device: str, dtype: torch.dtype)
         marks = []
         for _ in range(3):
             [_pooled(*tap) for tap in _taps(net, images, indices[::-1], by_blocks)][-1].cpu()
-            marks.append(time.monotonic())
+            marks.append(time.perf_counter())
     has_batch_norm = any(isinstance(module, nn.BatchNorm2d) for module in net.modules())
     places = range(indices[0], indices[-1] - 1, -1) if by_blocks else indices
     stages = tuple(_spread([_stage(net, images[:1], index, by_blocks) for index in places][::-1], indices))

@@ -4,6 +4,10 @@ import torch
 
 from archfront.errors import InputError
 
+# There, batch normalisation and pooling crash or give wrong gradients on channels-last maps (PyTorch's issues 175189
+# and 175190).
+CHANNELS_FIRST_DEVICES = {"mps"}
+
 
 def find_devices(wanted: str = "auto") -> list[str]:
     """The devices that `wanted` stands for: for "auto", every GPU or else the processor."""

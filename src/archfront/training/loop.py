@@ -68,7 +68,7 @@ def train(
     on_point: Callable[[CurvePoint], None] | None = None,
     on_step: Callable[[Callable[[], Checkpoint]], None] | None = None,
     memo: Memo | None = None,
-    clock: Callable[[], float] = time.monotonic,
+    clock: Callable[[], float] = time.perf_counter,
     start: Checkpoint | None = None,
     validate_curve: bool = False,
     teacher: Teacher | None = None,
@@ -83,7 +83,7 @@ def train(
     torch.manual_seed(seed + (len(start.curve) if start else 0))
     device, count = training.images.device, len(training.images)
     dtype, task = compute_type(device), graph.task
-    network = Network(graph, pretrained=not start).to(device)
+    network = Network(graph, pretrained=not start).on(device)
     initialize(network, recipe.initialization, training.images, memo)
     taught = None
     if teacher:

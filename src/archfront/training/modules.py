@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from archfront.networks import layers
 from archfront.networks.layers import DEVIATION_FLOOR, Shape, live_taps, same_padding
 from archfront.networks.tiles import tiled_share
+from archfront.training.devices import CHANNELS_FIRST_DEVICES
 from archfront.training.winograd import convolved, is_pixel_major
 
 
@@ -64,7 +65,8 @@ class MaxPool(nn.Module):
             bands = x.permute(2, 3, 0, 1).reshape(-1, self.window[0], width, images * channels).permute(0, 3, 1, 2)
             pooled = F.max_pool2d(bands, self.window).permute(0, 2, 3, 1)
             return pooled.reshape(len(bands), -1, images, channels).permute(2, 3, 0, 1)
-        x, padding = _padded(x.contiguous(memory_format=torch.channels_last), self.sides, -math.inf)
+        layout = torch.contiguous_format if x.device.type in CHANNELS_FIRST_DEVICES else torch.channels_last
+        x, padding = _padded(x.contiguous(memory_format=layout), self.sides, -math.inf)
         return F.max_pool2d(x, self.window, self.stride, padding)
 
 

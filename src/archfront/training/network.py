@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from archfront.networks import layers
 from archfront.networks.graph import Graph
 from archfront.training.backbones import Backbone
+from archfront.training.devices import CHANNELS_FIRST_DEVICES
 from archfront.training.modules import module_for
 from archfront.training.outcome import Exported
 
@@ -38,6 +39,14 @@ class Network(nn.Module):
             else:
                 self.nodes.append(module_for(layer, given))
         self.to(memory_format=torch.channels_last)
+
+    def on(self, device: torch.device | str) -> Self:
+        """Moved there, and fit for a backward pass."""
+        if torch.device(device).type in CHANNELS_FIRST_DEVICES:
+            for module in self.modules():
+                if isinstance(module, nn.BatchNorm2d | nn.MaxPool2d | nn.AvgPool2d | nn.AdaptiveAvgPool2d):
+                    module.register_forward_pre_hook(lambda _, given: given[0].contiguous())
+        return self.to(device)
 
     def forward(self, images: Tensor) -> Tensor:
         logits = self.value(len(self.nodes) - 1, images)

@@ -1,53 +1,36 @@
 """The machines of a Dask cluster, as the coordinator sees them. They may come and go at any time."""
 
-import pickle
 import threading
 import time
-import uuid
-from collections import defaultdict
-from collections.abc import Callable
-from concurrent.futures import CancelledError, Future, wait
+from collections.abc import Callable, Collection
+from concurrent.futures import Future
 from contextlib import suppress
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import distributed
 
 from archfront.errors import InputError, SearchError
-from archfront.workers import remote
-from archfront.workers.jobs import Job, Lost, Watch, files_of
-from archfront.workers.machine import Seat
-from archfront.workers.process import STARTING, OnNote
-from archfront.workers.remote import in_thread
+from archfront.workers.connection import CLOSING_SECONDS
+from archfront.workers.jobs import Job, Lost, TrialJob, Watch, files_of
+from archfront.workers.machine import Remark, Seat, Worker
+from archfront.workers.process import OnNote
+from archfront.workers.remote import Files, Message
+from archfront.workers.tasks import Task, Tasks
 
-CONNECT_SECONDS = 15
 ROLL_CALL_SECONDS = 0.5
-ANSWER_SECONDS = 60  # Dask itself waits five minutes for a worker that has frozen
-CLOSING_SECONDS = 3
-CHUNK_BYTES = 2**24
 
 
 class Cluster:
     def __init__(
-        self, where: Any, folder: Path, device: str, count: int | None, run: str | None, remark: Callable[[str], None]
+        self, client: distributed.Client, folder: Path, device: str, count: int | None, remark: Remark
     ) -> None:
-        """`where` is a client, which stays open, or an address. `count` is the workers for each Dask worker."""
+        """`count` is the workers for each Dask worker."""
         self.folder, self.device, self.count, self.remark = folder, device, count, remark
-        self.owner = remote.Owner(run or str(folder), str(folder))
-        self._own_client = not isinstance(where, distributed.Client)
-        try:
-            self.client = (
-                distributed.Client(where, set_as_default=False, timeout=CONNECT_SECONDS) if self._own_client else where
-            )
-        except (OSError, ValueError, TypeError, RuntimeError) as error:
-            raise InputError(
-                f"cannot reach a Dask scheduler at {where} ({error}): start one with `dask scheduler`, and give the "
-                "address that it prints"
-            ) from None
-        # By a machine's name and temporary folder: a lock for sending to it, and the files that it has.
-        self.sending: dict[tuple[str, Path], threading.Lock] = defaultdict(threading.Lock)
-        self.copies: dict[tuple[str, Path], dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
+        self._client, self.tasks = client, Tasks(client, folder)
+        self._ahead = client.run_on_scheduler(time.time) - time.time()
+        # Whenever no worker holds its result, this task is a load for which an adaptive cluster starts one.
+        self._demand = client.submit(int, key=f"{self.tasks.search}-demand")
         self._machines: dict[str, RemoteMachine] = {}
         self._closed, self._cut_off = threading.Event(), False
         self._roll_call = threading.Thread(target=self._call_the_roll, daemon=True)
@@ -61,129 +44,132 @@ class Cluster:
         machines = list(self._machines.values())
         if machines and all(machine.fault for machine in machines):
             raise machines[0].fault or AssertionError()
-        return any(not machine.gone.is_set() for machine in machines)
+        return any(not machine.is_gone for machine in machines)
 
     @property
     def settled(self) -> bool:
         """Whether there are machines, and none of them is still starting."""
-        return 0 < len(self.hosts()) == sum(not each.gone.is_set() for each in self._machines.values())
+        return 0 < len(self.hosts()) == sum(not each.is_gone for each in self._machines.values())
 
     def hosts(self) -> list["RemoteMachine"]:
-        return [each for each in self._machines.values() if each.seats and not each.gone.is_set()]
+        return [each for each in self._machines.values() if each.seats and not each.is_gone]
+
+    def place(self, trial: TrialJob, on_start: Callable[[Worker], None]) -> Future[Any]:
+        """Dask chooses the worker. `on_start` is called again if it has to choose another."""
+
+        def heard(message: Message) -> None:
+            if machine := self._machines.get(message.address):
+                machine.hear(message)
+                if message.kind == "placed":
+                    on_start(Worker(machine, message.content))
+
+        arguments = trial, self.files_of(trial.job), time.time() + self._ahead
+        return self.tasks.submit("trial", "trial", arguments, heard).result
+
+    def files_of(self, job: Job) -> Files:
+        return {name: (self.folder / name).stat().st_size for name in files_of(job, self.folder)}
+
+    def requeue(self) -> None:
+        """Dask does not look at the trials that wait again when a worker's seats change."""
+        seated = {address for address, each in self._machines.items() if not each.is_gone}
+        self.tasks.recall("its worker left", lambda task: task.is_trial and task.address not in seated)
 
     def close(self) -> None:
         self._closed.set()
         self._roll_call.join(CLOSING_SECONDS)
-        wait([in_thread(machine.close) for machine in self._machines.values()], CLOSING_SECONDS)
-        if self._own_client:
-            with suppress(Exception):
-                self.client.close(timeout=CLOSING_SECONDS)
+        for machine in self._machines.values():
+            machine.leave()
+        self.tasks.close()
+        self._demand.release()
 
     def _call_the_roll(self) -> None:
         try:
-            while not self._closed.is_set():
-                present, known = self.client.nthreads(), self._machines
+            while not (self._closed.is_set() or self.tasks.listening.done()):
+                present, known = self._client.nthreads(), self._machines
                 for address in known.keys() - present.keys():
-                    known[address].gone.set()
-                stays = {address: each for address, each in known.items() if each.fault or not each.gone.is_set()}
+                    known[address].leave()
+                stays = {address: each for address, each in known.items() if each.fault or not each.is_gone}
                 self._machines = {address: stays.get(address) or RemoteMachine(self, address) for address in present}
+                self.tasks.recall("its worker does not answer", lambda task: task.is_silent)
+                if not self.hosts():
+                    self.requeue()
                 self._closed.wait(ROLL_CALL_SECONDS)
         except Exception:  # Dask has no one error for a scheduler that is gone
-            self._cut_off = True
-            for machine in self._machines.values():
-                machine.gone.set()
+            pass
+        self._cut_off = True
+        for machine in self._machines.values():
+            machine.leave()
+        self.tasks.recall("the scheduler is gone")
 
 
 class RemoteMachine:
-    """One Dask worker. It has seats from when it is ready until it is `gone`."""
+    """One Dask worker. It has seats from when it is ready until it `is_gone`."""
 
     def __init__(self, cluster: Cluster, address: str) -> None:
-        self._cluster, self._address, self._token = cluster, address, uuid.uuid4().hex
+        self._cluster, self._address, self.is_gone = cluster, address, False
         self.name: str | None = address
         self.seats: dict[int, Seat] = {}
-        self.gone = threading.Event()
+        self.admitted: Collection[int] = []
         self.fault: Exception | None = None
-        in_thread(self._attend)
+        self._session: Task | None = None
+        self._session = self._task("start", "open", cluster.device, cluster.count)
+        self._session.result.add_done_callback(self._opened)
 
     def submit(self, number: int, job: Job, watch: Watch, on_note: OnNote) -> Future[Any]:
-        def run() -> Any:
-            for name in files_of(job, self._cluster.folder):
-                self._provide(name)
-            self._call("start", number, job, watch)
-            while True:
-                kind, content = self._call("next_message", number)
-                if kind == "result":
-                    return content
-                if kind == "error" and isinstance(content, OSError):  # its disk, which is no fault of the job
-                    self._dismiss(SearchError(content))
-                    raise Lost(str(content))
-                if kind == "error":
-                    raise content
-                if kind == "note" and on_note:
-                    on_note(content)
+        arguments = number, job, watch, self._cluster.files_of(job)
+        return self._task(type(job).__name__.lower(), "job", *arguments, on_note=on_note).result
 
-        return in_thread(run)
+    def admit(self, numbers: Collection[int]) -> None:
+        before = self.admitted
+        with suppress(Lost):
+            self._task("admit", "admit", numbers).result.result()
+            self.admitted = numbers
+        if len(numbers) < len(before) or not any(each.admitted for each in self._cluster.hosts() if each is not self):
+            self._cluster.requeue()
 
     def give_all_to(self, number: int) -> None:
-        self.seats = self._call("give_all_to", number)
+        self.seats = self._task("resize", "give_all_to", number).result.result()
 
-    def close(self) -> None:
-        with suppress(Exception):  # the lease ends what this does not
-            self._call("close")
-        self.gone.set()
+    def hear(self, message: Message) -> None:
+        if message.kind == "remark":
+            self._cluster.remark(f"On {self._address}: {message.content}")
+        elif message.kind == "unusable" and not self.is_gone:
+            self._dismiss(message.content)
 
-    def _attend(self) -> None:
-        cluster = self._cluster
-        try:
-            self.name, self._folder = self._call(
-                "open", cluster.owner, cluster.device, cluster.count, version("archfront")
-            )
-            in_thread(self._keep_alive)
-            self.seats = self._call("settle", seconds=STARTING.seconds)
-        except Lost:
-            self.gone.set()
-        except Exception as error:
-            self._dismiss(error)
+    def leave(self) -> None:
+        """Its trials are Dask's to run elsewhere, or end by themselves."""
+        self.is_gone = True
+        self._cluster.tasks.recall(
+            "its worker left the cluster", lambda task: not task.is_trial and task.address == self._address
+        )
+        if self._session:
+            self._session.release()
 
-    def _keep_alive(self) -> None:
-        while not self.gone.wait(remote.LEASE_SECONDS / 5):
-            self._call("renew")
-
-    def _dismiss(self, error: Exception) -> None:
-        advice = "" if isinstance(error, InputError | SearchError) else ". Is archfront installed on every machine?"
+    def _dismiss(self, error: BaseException) -> None:
+        advice = "" if isinstance(error, InputError | SearchError) else ". Is the same archfront on every machine?"
         message = f"the Dask worker {self._address} cannot be used: {error}{advice}"
         self._cluster.remark(f"Note: {message}")
         self.fault = (InputError if isinstance(error, InputError) else SearchError)(message)
-        self.close()
+        self.leave()
 
-    def _provide(self, name: str) -> None:
-        """Send a file, unless this machine has it already."""
-        place, own = (str(self.name), self._folder.parent), self._folder / name
-        with self._cluster.sending[place]:
-            if own in (copies := self._cluster.copies[place][name]):
-                return
-            if not any(self._call("link", twin) for twin in reversed(copies)):
-                with (self._cluster.folder / name).open("rb") as file:
-                    while chunk := file.read(CHUNK_BYTES):
-                        try:
-                            self._call("write", name, file.tell() - len(chunk), chunk)
-                        except SearchError as error:
-                            self._dismiss(error)
-                            raise Lost(str(error)) from None
-            copies.append(own)
+    def _opened(self, future: Future[Any]) -> None:
+        if not (error := future.exception()):
+            self.name, self.seats = future.result()
+        elif not isinstance(error, Lost):
+            self._dismiss(error)
 
-    def _call(self, method: str, *arguments: Any, seconds: float = ANSWER_SECONDS) -> Any:
-        """Dask keeps trying for a while to reach a worker that has left, so this looks up now and then."""
-        request, deadline = pickle.dumps((self._token, method, arguments)), time.monotonic() + seconds
-        result, error = None, Lost("its worker left the cluster")
-        if not self.gone.is_set():
-            call = in_thread(lambda: self._cluster.client.run(remote.archfront_call, request, workers=[self._address]))
-            while not (call.done() or self.gone.is_set()) and time.monotonic() < deadline:
-                wait([call], ROLL_CALL_SECONDS)
-            if call.done() and not isinstance(call.exception(), OSError | RuntimeError | CancelledError):
-                result, error = pickle.loads(call.result()[self._address])
-        if isinstance(error, Lost):
-            self.gone.set()
-        if error:
-            raise error
-        return result
+    def _task(self, name: str, method: str, *arguments: Any, on_note: OnNote = None) -> Task:
+        def heard(message: Message) -> None:
+            self.hear(message)
+            if message.kind == "note" and on_note:
+                on_note(message.content)
+
+        def ended(future: Future[Any]) -> None:
+            if isinstance(future.exception(), Lost) and not self.is_gone:  # the next roll call tries it anew
+                self.leave()
+
+        task = self._cluster.tasks.submit(name, method, arguments, heard, self._address)
+        task.result.add_done_callback(ended)
+        if self.is_gone:
+            self.leave()
+        return task

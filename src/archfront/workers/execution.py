@@ -2,10 +2,11 @@
 
 import math
 import os
+import time
 import timeit
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,12 @@ import numpy as np
 import torch
 
 from archfront.data.pictures import resized
+from archfront.files import publish
 from archfront.model.design import Design
 from archfront.model.in_torch import TorchModel
 from archfront.networks.graph import Graph
-from archfront.networks.layers import Conv, Dense, Features, Shape
+from archfront.networks.layers import Shape
+from archfront.training import proof
 from archfront.training.backbones import described
 from archfront.training.devices import compute_type, device_name, find_devices, free_memory
 from archfront.training.initialization import Memo
@@ -49,28 +52,43 @@ from archfront.workers.jobs import (
 from archfront.workers.pauses import PausingClock
 from archfront.workers.probing import fit_probe
 from archfront.workers.testing import tested
+from archfront.workers.threads import THREADS
 
 TIMED_MACS = 1e10  # of predictions: a fraction of a second
 FLIPPED_IMAGES = 2000
 
-
-def warm_up() -> None:
-    """torch's first optimiser step imports for a second or two, which no trial should be charged with."""
-    torch.set_num_threads(1)
-    graph = Graph(Shape(4, 4, 1))
-    graph.chain(0, Conv(2, (1, 1)), Features("mean"), Dense(2))
-    _time(Design(graph, Recipe(batch_size=2, optimizer="muon")), "cpu")
+_on_device: dict[Shape, Samples] = {}
 
 
-def execute(job: Job, device: str, threads: int, send: Callable[[Any], None]) -> Any:
-    """`send(None)` is a sign of life."""
-    torch.set_num_threads(threads)
+@cache
+def warm_up(device: str) -> None:
+    """torch's first steps import and load for seconds, which no trial should be charged with."""
+    if device == "cpu":
+        torch.set_num_threads(1)
+    else:
+        proof.prove(device)
+    _time(Design(proof.small_graph(), Recipe(batch_size=proof.IMAGES, optimizer="muon")), device)
+
+
+def execute(job: Job, device: str, threads: int, supervisor: int, notify: Callable[[Any], None]) -> Any:
+    """Jobs call `send(None)` between any two pieces of work, as a sign of life."""
+    THREADS.begin(threads, supervisor)
+    heard = -math.inf
+
+    def send(note: Any) -> None:
+        nonlocal heard
+        THREADS.adapt()
+        if note is not None or time.perf_counter() - heard >= 1:
+            notify(note)
+            heard = time.perf_counter()
+
     if device.startswith("cuda"):
         torch.cuda.set_device(device)  # or every worker would also open a context on the first GPU
     match job:
         case FindDevices(wanted):
             return find_devices(wanted)
         case Probe():
+            warm_up(device)
             own = torch.device(device)
             return Hardware(device_name(own), free_memory(own), compute_type(own) == torch.bfloat16)
         case Time(design):
@@ -102,31 +120,41 @@ def _time(design: Design, device: str) -> float:
     classes = design.graph.shape(-1).channels
     targets = design.graph.task.decided(np.random.default_rng(0).random((size, classes), np.float32))
     samples = Samples(images, torch.from_numpy(targets).to(device))
-    curve = train(design.graph, replace(design.recipe, epochs=TIMED_STEPS, seconds=None, lr_share=1), samples).curve
+    recipe = replace(design.recipe, epochs=TIMED_STEPS, seconds=None, lr_share=1)
+    curve = train(design.graph, recipe, samples, on_point=lambda _: THREADS.adapt()).curve
     return float(np.diff([point.seconds for point in curve]).min())
 
 
 def _time_prediction(graph: Graph, device: str) -> float:
     count = int(np.clip(TIMED_MACS / graph.macs, 2, 128))
     network, images = Network(graph).to(device), torch.randint(256, (count, *graph.image), dtype=torch.uint8)
-    return min(timeit.repeat(lambda: network.probabilities(images).cpu(), number=1, repeat=2)) / count
+    return min(timeit.repeat(lambda: network.probabilities(images).cpu(), THREADS.adapt, number=1, repeat=2)) / count
 
 
 @lru_cache(maxsize=2)
-def _samples(shape: Shape, device: str) -> tuple[Samples, Memo]:
+def _mapped(shape: Shape) -> tuple[Samples, Memo]:
     # Mapped copy-on-write: torch wants a writable array, and nothing writes, so the workers share one copy.
     images = np.load(IMAGES_FILE, mmap_mode="c")
     if images.shape[1:] != shape:
         if not (path := Path(f"{shape}.npy")).exists():
             np.save(partial := Path(f"{os.getpid()}.npy"), resized(images, shape))
-            partial.replace(path)
+            publish(partial, path)
         images = np.load(path, mmap_mode="c")
-    return Samples(torch.from_numpy(images).to(device), torch.from_numpy(np.load(TARGETS_FILE)).to(device)), {}
+    return Samples(torch.from_numpy(images), torch.from_numpy(np.load(TARGETS_FILE))), {}
+
+
+def _samples(shape: Shape, device: str) -> tuple[Samples, Memo]:
+    """A device holds them at one size only, which is what the estimate of a trial's memory counts."""
+    samples, memo = _mapped(shape)
+    if shape not in _on_device:
+        _on_device.clear()
+        _on_device[shape] = Samples(*(part.to(device) for part in samples))
+    return _on_device[shape], memo
 
 
 def _train(job: Train, device: str, send: Callable[[Any], None]) -> Outcome:
     clock = PausingClock(Path())
-    received = checkpointed = heard = clock()
+    received = checkpointed = clock()
     graph, recipe = job.design
     if device != "cpu" and recipe.seconds:  # choosing kernels for new shapes can take longer than a whole trial
         _time(job.design, device)
@@ -137,11 +165,9 @@ def _train(job: Train, device: str, send: Callable[[Any], None]) -> Outcome:
     seconds = max(min(allowed, job.within - (clock() - received)), min(recipe.seconds or 0.1, 0.1))
 
     def stepped(checkpoint: Callable[[], Checkpoint]) -> None:
-        nonlocal checkpointed, heard
-        if (now := clock()) - heard >= 1:
-            send(None)
-            heard = now
-        if now - checkpointed >= job.checkpoint_seconds:
+        nonlocal checkpointed
+        send(None)
+        if clock() - checkpointed >= job.checkpoint_seconds:
             taken = checkpoint()
             if all(np.isfinite(array).all() for array in taken.weights.values()):  # or the last good one stays
                 send(taken)

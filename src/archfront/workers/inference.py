@@ -13,10 +13,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from archfront.data.pictures import Pixels
+from archfront.files import publish
 from archfront.networks.layers import Shape
 from archfront.training.backbones import Backbone
 from archfront.training.devices import compute_type
 from archfront.training.network import as_input
+from archfront.workers.threads import THREADS
 
 if TYPE_CHECKING:
     from archfront.model.in_onnxruntime import Session
@@ -52,7 +54,7 @@ def quickly_resized(images: Pixels, shape: Shape) -> Tensor:
 def in_onnxruntime(content: bytes) -> "Session":
     from archfront.model.in_onnxruntime import Session  # most workers never need onnxruntime
 
-    return Session(content, torch.get_num_threads())
+    return Session(content, THREADS.allowed)  # these threads never spin
 
 
 def kept_export(backbone: Backbone) -> bytes:
@@ -65,5 +67,5 @@ def kept_export(backbone: Backbone) -> bytes:
         if set(layer.taps) <= set(taps):
             return with_taps(path.read_bytes(), [taps.index(tap) for tap in layer.taps])
     (partial := Path(f"{os.getpid()}.onnx")).write_bytes(content := backbone.exported())
-    partial.replace(".".join([stem, *map(str, layer.taps), "onnx"]))
+    publish(partial, Path(".".join([stem, *map(str, layer.taps), "onnx"])))
     return content

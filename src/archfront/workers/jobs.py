@@ -4,8 +4,8 @@ Files are named relative to the worker's folder, so that one job runs on any mac
 """
 
 import math
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,7 +35,7 @@ class Died(JobFailed):
 
 
 class Lost(Died):
-    """The worker left the cluster."""
+    """The worker left the cluster, or was not free in time."""
 
 
 class Watch(NamedTuple):
@@ -70,7 +70,7 @@ class FindDevices:
 
 @dataclass(frozen=True)
 class Probe:
-    """Gives the `Hardware` of the worker's own device."""
+    """Gives the `Hardware` of the worker's own device. Fails on an accelerator whose gradients are wrong."""
 
 
 @dataclass(frozen=True)
@@ -182,6 +182,21 @@ Job = (
     | Embed
     | Explain
 )
+
+
+class TrialJob(NamedTuple):
+    """For whichever worker is free."""
+
+    job: Train | FitProbe
+    watch: Watch
+    speeds: Mapping[str, float]  # of each kind of worker
+
+
+def paced(job: Train | FitProbe, speed: float) -> Train | FitProbe:
+    """It takes a slower worker longer."""
+    if isinstance(job, Train) and (seconds := job.design.recipe.seconds):
+        return replace(job, design=job.design._replace(recipe=replace(job.design.recipe, seconds=seconds / speed)))
+    return job
 
 
 def files_of(job: Job, folder: Path) -> list[str]:

@@ -1,7 +1,8 @@
 """The workers of one machine, and how its devices, cores and memory are divided among them."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+import threading
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -10,7 +11,19 @@ import joblib
 import psutil
 
 from archfront.errors import InputError, SearchError
-from archfront.workers.jobs import TIMING, Died, FindDevices, Job, JobFailed, Probe, Watch
+from archfront.workers.jobs import (
+    TIMING,
+    Died,
+    FindDevices,
+    Hardware,
+    Job,
+    JobFailed,
+    Lost,
+    Probe,
+    TrialJob,
+    Watch,
+    paced,
+)
 from archfront.workers.memory import available_memory
 from archfront.workers.pauses import PausingClock
 from archfront.workers.process import OnNote, WorkerProcess
@@ -23,9 +36,11 @@ PLANNED_DEVICE_SHARE = 0.8
 THREAD_SCALING = 0.8  # speed grows with this power of the threads
 ATTEMPTS = 5  # at a job whose process dies, where the job is not to blame
 
+Remark = Callable[[str], None]
 
-def insisting(attempt: Callable[[], Any]) -> Any:
-    for _ in range(ATTEMPTS - 1):
+
+def insisting(attempt: Callable[[], Any], attempts: int = ATTEMPTS) -> Any:
+    for _ in range(attempts - 1):
         with suppress(Died):
             return attempt()
     return attempt()
@@ -48,6 +63,9 @@ class Host(Protocol):
 
     name: str | None
     seats: dict[int, Seat]
+    admitted: Collection[int]  # the seats that take trials
+
+    def admit(self, numbers: Collection[int]) -> None: ...
 
     def submit(self, number: int, job: Job, watch: Watch, on_note: OnNote) -> Future[Any]: ...
 
@@ -88,16 +106,20 @@ class Machine:
         affordable = max(1, self._memory // (2 * WORKER_BYTES))
         self._processes: dict[int, WorkerProcess] = {}
         self.seats: dict[int, Seat] = {}
-        self._resize(count or min(cores, MAX_CPU_WORKERS, affordable))
+        self.admitted: Collection[int] = []
+        self._latest: dict[int, Future[Any]] = {}  # each seat's trial
+        self._placing, self._cpu_workers = threading.Lock(), min(cores, MAX_CPU_WORKERS, affordable)
+        self._resize(count or self._cpu_workers)
 
-    def settle(self) -> None:
-        devices = self._asked(0, FindDevices(self._device), "cpu")
-        if devices != ["cpu"] and not self._count:
-            self._resize(len(devices))
-        places = [devices[number % len(devices)] for number in self._processes]
+    def settle(self, remark: Remark) -> None:
+        try:
+            places, hardware = self._proven(self._asked(0, FindDevices(self._device), "cpu"), remark)
+        except JobFailed as failure:
+            way_out = "try fewer --workers" if "memory" in str(failure) else "check that `import torch` works"
+            raise SearchError(f"a worker could not start ({failure}): {way_out}") from None
         threads = max(1, self._cores // len(places))
         for number, device in enumerate(places):
-            name, own_memory, bfloat16 = self._asked(number, Probe(), device)
+            name, own_memory, bfloat16 = hardware[number]
             sharing = places.count(device)
             memory = PLANNED_DEVICE_SHARE * own_memory if own_memory else PLANNED_SHARE * self._memory
             if device == "cpu":
@@ -109,6 +131,23 @@ class Machine:
             else:
                 kind, speedup = f"{name}, {sharing} workers", 1
             self.seats[number] = Seat(device, kind, threads, memory / sharing, bfloat16, speedup, memory)
+
+    def hosts(self) -> list["Machine"]:
+        return [self]
+
+    def admit(self, numbers: Collection[int]) -> None:
+        self.admitted = numbers
+
+    def place(self, trial: TrialJob, on_start: Callable[[Worker], None]) -> Future[Any]:
+        """On a seat that is free."""
+        with self._placing:
+            busy = {number for number, future in self._latest.items() if not future.done()}
+            if not (free := [number for number in self.admitted if number in self.seats.keys() - busy]):
+                raise Lost("no worker was free")
+            on_start(worker := Worker(self, free[0]))
+            job = paced(trial.job, trial.speeds.get(worker.seat.kind, 1))
+            self._latest[worker.number] = future = worker.submit(job, trial.watch)
+        return future
 
     def submit(self, number: int, job: Job, watch: Watch, on_note: OnNote) -> Future[Any]:
         seat = self.seats[number]
@@ -149,10 +188,22 @@ class Machine:
         for number in range(len(self._processes), count):
             self._processes[number] = WorkerProcess(self._folder)
 
+    def _proven(self, devices: list[str], remark: Remark) -> tuple[list[str], list[Hardware]]:
+        """Each worker's device. An accelerator that fails its first steps is left out."""
+        self._resize(self._count or (self._cpu_workers if devices == ["cpu"] else len(devices)))
+        places = [devices[number % len(devices)] for number in self._processes]
+        with ThreadPoolExecutor(len(places)) as threads:
+            answers = [threads.submit(self._asked, number, Probe(), place) for number, place in enumerate(places)]
+        errors = {place: answer.exception() for place, answer in zip(places, answers, strict=True)}
+        unfit = {place: error for place, error in errors.items() if place != "cpu" and isinstance(error, JobFailed)}
+        if not unfit:
+            return places, [answer.result() for answer in answers]
+        others = [device for device in devices if device not in unfit] or ["cpu"]
+        for device, error in unfit.items():
+            remark(f"Note: {device} failed its check ({error}), so training uses {', '.join(others)}.")
+        self._resize(0)  # they hold on to their devices
+        return self._proven(others, remark)
+
     def _asked(self, number: int, job: Job, device: str) -> Any:
-        process = self._processes[number]
-        try:
-            return insisting(lambda: process.submit(job, device, 1, self._ceiling, TIMING, None).result())
-        except JobFailed as failure:
-            way_out = "try fewer --workers" if "memory" in str(failure) else "check that `import torch` works"
-            raise SearchError(f"a worker could not start ({failure}): {way_out}") from None
+        process, attempts = self._processes[number], ATTEMPTS if device == "cpu" else 2  # a crash may be the device's
+        return insisting(lambda: process.submit(job, device, 1, self._ceiling, TIMING, None).result(), attempts)

@@ -11,7 +11,10 @@ PAUSES_FILE = "paused"
 
 
 class PausingClock:
-    """All that are made on one folder share their pauses, through a mapped file."""
+    """All that are made on one folder share their pauses, through a mapped file.
+
+    `perf_counter` is the same in every process, and on Windows the only clock that is finer than a quick step.
+    """
 
     def __init__(self, folder: Path) -> None:
         if not (path := folder / PAUSES_FILE).exists():
@@ -21,7 +24,7 @@ class PausingClock:
 
     def __call__(self) -> float:
         while True:
-            paused, now = self._paused.item(), time.monotonic()
+            paused, now = self._paused.item(), time.perf_counter()
             if paused == self._paused.item():  # or a pause fell between the two
                 return now - paused if paused >= 0 else -paused
 
@@ -31,4 +34,4 @@ class PausingClock:
         try:
             yield
         finally:
-            self._paused[0] = time.monotonic() - reading
+            self._paused[0] = time.perf_counter() - reading

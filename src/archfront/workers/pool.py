@@ -2,19 +2,19 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from archfront.errors import InputError, SearchError
-from archfront.workers.jobs import TIMING, Died, Job, JobFailed, Probe, Watch
-from archfront.workers.machine import Host, Machine, Seat, Worker, insisting, usable_cores
+from archfront.workers.jobs import TIMING, Died, FitProbe, Job, JobFailed, Probe, Train, TrialJob, Watch
+from archfront.workers.machine import Machine, Remark, Seat, Worker, insisting, usable_cores
 
 if TYPE_CHECKING:
     from archfront.workers.cluster import Cluster
 
-Remark = Callable[[str], None]
 Idling = Callable[[], AbstractContextManager[None]]  # entered while a cluster has no worker
 
 
@@ -24,7 +24,7 @@ class Resources:
     workers: int | None = None
     cluster: Any = None  # a Dask client, or a scheduler's address
     started: float | None = None  # on `time.monotonic`, if the clock ran before this call
-    run: str | None = None  # the same each time that a run is resumed
+    allow_unencrypted: bool = False
 
 
 class WorkerPool:
@@ -39,14 +39,13 @@ class WorkerPool:
 
     @property
     def workers(self) -> list[Worker]:
-        hosts: list[Host] = [self._place] if isinstance(self._place, Machine) else [*self._place.hosts()]
-        everyone = (Worker(host, number) for host in hosts for number in host.seats)
+        everyone = (Worker(host, number) for host in self._place.hosts() for number in host.seats)
         return [worker for worker in everyone if worker not in self._benched]
 
     def settle(self, time_step: Callable[[Worker], float], known: dict[str, float]) -> None:
         """Wait for the home worker, and time it. `known` has the `steps` of the kinds that were met before."""
         if isinstance(self._place, Machine):
-            self._place.settle()
+            self._place.settle(self._remark)
         self.steps, self._time_step = dict(known), time_step
 
         def time_home() -> None:
@@ -74,6 +73,27 @@ class WorkerPool:
                 self._remark("Waiting for a Dask worker. The budget does not run meanwhile.")
                 while not self._place.attended:
                     time.sleep(0.1)
+
+    @property
+    def queues(self) -> bool:
+        """Whether it takes trials for which no worker is free yet. They tell an adaptive cluster to grow."""
+        return not isinstance(self._place, Machine)
+
+    def admitted(self) -> int:
+        """How many workers take trials: those that are timed, and not left out."""
+        fit, count = set(filter(self.is_timed, self.workers)), 0
+        for host in self._place.hosts():
+            if (numbers := [number for number in host.seats if Worker(host, number) in fit]) != host.admitted:
+                host.admit(numbers)
+            count += len(host.admitted)
+        return count
+
+    def submit(
+        self, job: Train | FitProbe, watch: Callable[[float], Watch], on_start: Callable[[Worker], None]
+    ) -> Future[Any]:
+        """To any admitted worker. `watch` takes a speed."""
+        speeds = {worker.seat.kind: speed for worker in self.workers if (speed := self.speed(worker.seat))}
+        return self._place.place(TrialJob(job, watch(min(speeds.values(), default=1)), speeds), on_start)
 
     def bench(self, worker: Worker, reason: str) -> None:
         self._remark(f"A worker on {worker.label} is left out from here on: {reason}")
@@ -128,23 +148,25 @@ def opened_pool(
     resources: Resources, folder: Path, remark: Remark, idling: Idling = nullcontext
 ) -> Iterator[WorkerPool]:
     """The workers start loading torch now. `WorkerPool.settle` waits for them."""
-    place: Machine | Cluster
-    if resources.cluster is None:
-        place = Machine(folder, resources.device, resources.workers, usable_cores())
-    else:
-        with idling():
-            place = _cluster(resources, folder, remark)
-    with closing(place):
-        pool = WorkerPool(place, remark, idling)
+    with ExitStack() as stack:
+        place: Machine | Cluster
+        if resources.cluster is None:
+            place = Machine(folder, resources.device, resources.workers, usable_cores())
+        else:
+            with idling():
+                place = _cluster(resources, folder, remark, stack)
+        pool = WorkerPool(stack.enter_context(closing(place)), remark, idling)
         pool.wait_for_cluster()
         yield pool
 
 
-def _cluster(resources: Resources, folder: Path, remark: Remark) -> "Cluster":
+def _cluster(resources: Resources, folder: Path, remark: Remark, stack: ExitStack) -> "Cluster":
     if resources.cluster == "":  # Dask would start a cluster of its own
         raise InputError("--cluster is empty: give the address that `dask scheduler` prints")
     try:
         from archfront.workers.cluster import Cluster
+        from archfront.workers.connection import connected
     except ModuleNotFoundError as error:
         raise InputError(f"--cluster needs Dask ({error}): install archfront with its extra `cluster`") from None
-    return Cluster(resources.cluster, folder, resources.device, resources.workers, resources.run, remark)
+    client = stack.enter_context(connected(resources.cluster, resources.allow_unencrypted))
+    return Cluster(client, folder, resources.device, resources.workers, remark)

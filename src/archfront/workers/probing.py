@@ -18,6 +18,7 @@ from archfront.workers.features import Digests, FeatureStore, Kept, stores_of
 from archfront.workers.inference import extractor, kept_export, resized_input
 from archfront.workers.jobs import DIGESTS_FILE, GROUPS_FILE, IMAGES_FILE, TARGETS_FILE, FitProbe, Staged
 from archfront.workers.pauses import PausingClock
+from archfront.workers.threads import THREADS
 
 FIRST_OF_CLASS = 20
 THREAD_BATCH = 8
@@ -120,7 +121,7 @@ def _pass(
         return Pass(kept, False)
     extract = extractor(Backbone(store.layer, store.shape, Path(store.layer.file)), device)
     images, rates = np.load(IMAGES_FILE, mmap_mode="r"), []
-    size = max(BACKBONE_BATCH, THREAD_BATCH * torch.get_num_threads()) if device == "cpu" else ACCELERATOR_BATCH
+    size = max(BACKBONE_BATCH, THREAD_BATCH * THREADS.allowed) if device == "cpu" else ACCELERATOR_BATCH
     for places in np.split(missing, range(size, len(missing), size)):
         if not goes_on(places[0]):
             break

@@ -17,6 +17,7 @@ from archfront.data.limits import gibibytes
 from archfront.workers.jobs import Died, Job, JobFailed, Watch
 from archfront.workers.pauses import PausingClock
 
+# These win over the inherited ones, since a Dask nanny sets its own.
 ENVIRONMENT = {
     # glibc would hand freed activations back to the kernel after every step, and fault them in again at the next.
     "MALLOC_MMAP_MAX_": "0",
@@ -33,6 +34,8 @@ OnNote = Callable[[Any], None] | None
 
 class WorkerProcess:
     """A lasting process that does one job at a time, and is replaced if it dies."""
+
+    pid: int
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._lock, self._closed = folder, threading.Lock(), False
@@ -52,10 +55,6 @@ class WorkerProcess:
         self._thread.shutdown(cancel_futures=True)
         _reap(self._process)
 
-    @property
-    def pid(self) -> int:
-        return self._process.pid
-
     def _run(self, job: Job, device: str, threads: int, ceiling: float, watch: Watch, on_note: OnNote) -> Any:
         with self._lock:
             if self._process.poll() is not None and not self._closed:
@@ -63,13 +62,13 @@ class WorkerProcess:
                 self._process = self._started()
         process = self._process
         assert process.stdin and process.stdout
-        watchdog, fit_for_more = _Watchdog(process, ceiling, self._clock), False
+        watchdog, fit_for_more = _Watchdog(process, self.pid, ceiling, self._folder, self._clock), False
         try:
-            with suppress(BrokenPipeError):  # the answer's end of file reports it
-                pickle.dump(pickle.dumps((job, device, threads)), process.stdin)
+            with suppress(OSError):  # a dead pipe, which is EINVAL on Windows. The answer's end of file reports it
+                pickle.dump(pickle.dumps((job, device, threads, os.getpid())), process.stdin)
                 process.stdin.flush()
-            pickle.load(process.stdout)
-            watchdog.begin(watch)
+            _, self.pid = pickle.load(process.stdout)
+            watchdog.begin(watch, self.pid)
             kind, content = pickle.load(process.stdout)
             while kind == "note":
                 if on_note and content is not None:
@@ -93,41 +92,54 @@ class WorkerProcess:
     def _started(self) -> subprocess.Popen[bytes]:
         # A fresh interpreter never imports the user's script, so that needs no `__main__` guard.
         path = {"PYTHONPATH": os.pathsep.join(str(Path(folder).absolute()) for folder in sys.path if folder)}
-        return subprocess.Popen(
+        process = subprocess.Popen(
             [sys.executable, "-P", "-m", "archfront.workers.main"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=self._folder,
-            env=ENVIRONMENT | dict(os.environ) | path,
+            env=dict(os.environ) | ENVIRONMENT | path,
         )
+        self.pid = process.pid  # until it tells its own: on Windows, a virtual environment's Python is only a launcher
+        return process
 
 
 class _Watchdog:
     """Kills a process that hangs or outgrows its memory."""
 
-    def __init__(self, process: subprocess.Popen[bytes], ceiling: float, clock: PausingClock) -> None:
-        self.done, self._clock = threading.Event(), clock
+    def __init__(
+        self, process: subprocess.Popen[bytes], pid: int, ceiling: float, folder: Path, clock: PausingClock
+    ) -> None:
+        self.done, self._folder, self._clock = threading.Event(), folder, clock
         self.verdict: JobFailed | None = None
-        self.begin(STARTING)
+        self.begin(STARTING, pid)
         threading.Thread(target=self._guard, args=(process, ceiling), daemon=True).start()
 
-    def begin(self, watch: Watch) -> None:
+    def begin(self, watch: Watch, pid: int) -> None:
         self._began = self.heard = self._clock()
-        self._watch = watch
+        self._watch, self._pid = watch, pid
 
     def _guard(self, process: subprocess.Popen[bytes], ceiling: float) -> None:
         with suppress(psutil.Error):
-            watched = psutil.Process(process.pid)
             while not self.verdict and not self.done.wait(CHECK_SECONDS):
-                memory, now = watched.memory_info(), self._clock()
-                if memory.rss - getattr(memory, "shared", 0) > ceiling:  # mapped files can be dropped, so do not count
+                memory, now = psutil.Process(self._pid).memory_info(), self._clock()
+                if memory.rss > ceiling and memory.rss - self._mapped(memory) > ceiling:
                     self.verdict = JobFailed(f"out of memory: it passed this worker's {gibibytes(ceiling)}")
                 elif now - self._began > self._watch.seconds or now - self.heard > self._watch.silence:
                     self.verdict = Died(f"it hung, and was stopped after {now - self._began:.0f} s")
         if self.verdict:
             process.kill()
 
+    def _mapped(self, memory: Any) -> int:
+        """The system can drop mapped files, so they do not count. Only Linux tells how much of them is resident."""
+        if hasattr(memory, "shared"):
+            return memory.shared
+        total = 0
+        for path in self._folder.glob("*.npy"):
+            with suppress(OSError):  # it was being written, and has its name now
+                total += path.stat().st_size
+        return total
+
 
 def _reap(process: subprocess.Popen[bytes]) -> None:
-    with suppress(BrokenPipeError), process:  # leaving the block closes the pipes and waits
+    with suppress(OSError), process:  # leaving the block closes the pipes and waits
         pass

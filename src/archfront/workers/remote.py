@@ -1,60 +1,96 @@
-"""The part of a cluster search that runs inside a Dask worker.
+"""The tasks of a cluster search, as they run inside a Dask worker.
 
-A session keeps worker processes as a local search does, and short calls start their jobs and fetch their messages. A
-session that hears nothing of its coordinator ends itself.
+There a session keeps worker processes, as a local search does. It lives as long as Dask keeps the result of the task
+that opened it, and so ends with its coordinator, however that ends.
 
-The calls go by `Client.run`, not as tasks. Dask cannot cancel a running task, and it fetches the results of tasks in
-batches, so that one worker's death would hold up the answers of all the others for a minute.
+Tasks speak through one Dask queue, and their results go that way too: a client gathers results in batches, so one
+worker's death would hold up all the others' for a minute.
 """
 
 import asyncio
-import logging
+import hashlib
 import os
 import pickle
-import queue
+import shutil
 import socket
 import threading
 import time
-from collections import defaultdict
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
-from importlib.metadata import version
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
-from archfront.data.scratch import scratch_folder
+import distributed
+from distributed.core import Status
+from filelock import FileLock
+
 from archfront.errors import InputError, SearchError
-from archfront.workers.jobs import Job, Lost, Watch
+from archfront.workers.jobs import Job, Lost, TrialJob, Watch
 from archfront.workers.machine import Machine, Seat, usable_cores
 
-LEASE_SECONDS = 20
-POLL_SECONDS = 5
+LOOK_SECONDS = 0.25
+ALIVE_SECONDS = 10  # between signs of life
+CHUNK_SECONDS = 300  # for a piece of a file to arrive
 
-_sessions: dict[str, "Session"] = {}  # they must outlast the calls
+Files = Mapping[str, int]  # names and sizes
+Send = Callable[[str, Any], None]
+
+_sessions: dict[tuple[str, str], "Session"] = {}  # by search and Dask worker, of which a process may hold several
 
 
-class Owner(NamedTuple):
-    run: str
-    command: str  # each `resume` is another
+class Message(NamedTuple):
+    task: str
+    address: str  # of the Dask worker
+    kind: str
+    content: Any
 
 
-async def archfront_call(request: bytes, dask_worker: Any) -> bytes:
-    """Gives a result and an error. Both ways are pickled here, since Dask would rebuild the tuples within."""
+@cache
+def code_digest() -> str:
+    """The version stays the same over many changes. Line ends are left out, since Git may rewrite them."""
+    files = sorted(Path(__file__).parents[1].rglob("*.py"), key=Path.as_posix)
+    return hashlib.sha256(b"".join(b"".join(file.read_bytes().splitlines()) for file in files)).hexdigest()[:12]
 
-    def answer() -> bytes:
-        token, method, arguments = pickle.loads(request)
-        try:
-            if method == "open":
-                return pickle.dumps((_open(token, dask_worker, *arguments), None))
-            if (session := _sessions.get(token)) is None:
-                raise Lost("its worker gave up waiting for the coordinator")
-            session.heard = time.monotonic()
-            return pickle.dumps((getattr(session, method)(*arguments), None))
-        except Exception as error:
-            return pickle.dumps((None, error))
 
-    return await asyncio.wrap_future(in_thread(answer))
+def chunk_key(search: str, address: str, name: str, offset: int) -> str:
+    return f"archfront-file-{hashlib.sha256(repr((search, address, name, offset)).encode()).hexdigest()[:32]}"
+
+
+def serve(search: str, digest: str, task: str, request: bytes) -> None:
+    """Every task. The request is pickled, since Dask would rebuild the tuples within."""
+    if digest != code_digest():
+        raise InputError("its archfront differs from the coordinator's: install the same one on every machine")
+    worker = distributed.get_worker()
+    queue = distributed.Queue(search, distributed.get_client())
+
+    def send(kind: str, content: Any) -> None:
+        queue.put(pickle.dumps(Message(task, worker.address, kind, content), pickle.HIGHEST_PROTOCOL))
+
+    def live() -> None:
+        while not done.wait(ALIVE_SECONDS):
+            send("alive", None)
+
+    done = threading.Event()
+    in_thread(live)
+    try:
+        method, arguments = pickle.loads(request)
+        if method == "open":
+            send("result", Session(search, task, worker).open(send, *arguments))
+        elif session := _sessions.get((search, worker.address)):
+            send("result", getattr(session, method)(send, *arguments))
+        else:
+            raise Lost("its worker has left the search")
+    except OSError as error:  # such as a full disk, which is no fault of the job
+        send("unusable", SearchError(f"{error}. Make room there, or set TMPDIR"))
+        send("error", Lost(str(error)))
+    except Exception as error:
+        send("error", error)
+    finally:
+        done.set()
+        queue.close()
 
 
 def in_thread(function: Callable[[], Any]) -> Future[Any]:
@@ -71,85 +107,92 @@ def in_thread(function: Callable[[], Any]) -> Future[Any]:
     return future
 
 
-def _open(
-    token: str, dask_worker: Any, owner: Owner, device: str, count: int | None, wanted_version: str
-) -> tuple[str, Path]:
-    """Gives the machine's name and the session's folder."""
-    if (own := version("archfront")) != wanted_version:
-        raise InputError(f"it has archfront {own}: install {wanted_version} there")
-    logging.getLogger("distributed.worker").addFilter(_is_worth_logging)
-    for other in list(_sessions.values()):
-        if other.owner.run == owner.run and other.owner != owner:  # it was killed, and its trials still hold the GPU
-            other.close()
-    cores = min(dask_worker.state.nthreads, usable_cores())
-    session = _sessions[token] = Session(owner, device, count, cores, dask_worker.memory_manager.memory_limit)
-    in_thread(lambda: _hold(token, session))
-    return socket.gethostname(), session.folder
-
-
-def _is_worth_logging(record: logging.LogRecord) -> bool:
-    return record.levelno > logging.INFO or archfront_call.__name__ not in record.getMessage()
-
-
-def _hold(token: str, session: "Session") -> None:
-    while not session.ended.wait(1) and time.monotonic() - session.heard < LEASE_SECONDS:
-        pass
-    del _sessions[token]
-    session.close()
-
-
 class Session:
-    def __init__(self, owner: Owner, device: str, count: int | None, cores: int, memory: int | None) -> None:
-        self.owner, self.heard, self.ended = owner, time.monotonic(), threading.Event()
-        self._messages: dict[int, queue.SimpleQueue[tuple[str, Any]]] = defaultdict(queue.SimpleQueue)
-        self._closing = threading.Lock()
+    """`search` also names the Dask resource that its trials need: one for each seat."""
+
+    def __init__(self, search: str, task: str, worker: distributed.Worker) -> None:
+        self._search, self._task, self._worker = search, task, worker
+        self._folder, self._ended = Path(worker.local_directory, f"{search}-{task[-8:]}"), threading.Event()
+
+    def open(self, send: Send, device: str, count: int | None) -> tuple[str, dict[int, Seat]]:
+        """Gives the machine's name and its seats."""
+        worker, cores = self._worker, min(self._worker.state.nthreads, usable_cores())
         with ExitStack() as stack:
-            self.folder = stack.enter_context(scratch_folder())
-            self._machine = Machine(self.folder, device, count, cores, memory)
+            self._folder.mkdir()
+            stack.callback(shutil.rmtree, self._folder, ignore_errors=True)
+            self._machine = Machine(self._folder, device, count, cores, worker.memory_manager.memory_limit)
             stack.callback(self._machine.close)
-            self._stack = stack.pop_all()
+            _sessions[self._search, worker.address] = self
+            threading.Thread(target=self._live, args=[stack.pop_all()], daemon=True).start()
+        self._awaited(in_thread(lambda: self._machine.settle(lambda remark: send("remark", remark))))
+        return socket.gethostname(), self._machine.seats
 
-    def renew(self) -> None:
-        """Any call renews the lease."""
+    def admit(self, send: Send, numbers: list[int]) -> None:
+        self._machine.admit(numbers)
+        self._offer(len(numbers)).result()
 
-    def settle(self) -> dict[int, Seat]:
-        self._machine.settle()
-        return self._machine.seats
-
-    def give_all_to(self, number: int) -> dict[int, Seat]:
+    def give_all_to(self, send: Send, number: int) -> dict[int, Seat]:
         self._machine.give_all_to(number)
         return self._machine.seats
 
-    def link(self, twin: Path) -> bool:
-        """Share a file that another session on this machine has received."""
-        with suppress(OSError):
-            os.link(twin, self.folder / twin.name)
-        return (self.folder / twin.name).exists()
+    def job(self, send: Send, number: int, job: Job, watch: Watch, files: Files) -> Any:
+        self._fetch(files, send)
+        return self._awaited(self._machine.submit(number, job, watch, lambda note: send("note", note)))
 
-    def write(self, name: str, offset: int, content: bytes) -> None:
-        try:
-            with (self.folder / name).open("r+b" if offset else "wb") as file:
-                file.seek(offset)
-                file.write(content)
-        except OSError as error:
-            raise SearchError(f"cannot write to {self.folder} ({error.strerror}): make room, or set TMPDIR") from None
+    def trial(self, send: Send, trial: TrialJob, files: Files, submitted: float) -> Any:
+        """`submitted` is on the scheduler's clock."""
+        if len(self._machine.seats) > self._worker.state.nthreads:  # or its threads would limit the trials
+            distributed.secede()
+        self._fetch(files, send)
+        waited = distributed.metrics.time() + self._worker.scheduler_delay - submitted
+        if waited > trial.job.within / 2:
+            raise Lost("it waited too long for a worker")
+        trial = trial._replace(job=replace(trial.job, within=trial.job.within - waited))
+        return self._awaited(self._machine.place(trial, lambda worker: send("placed", worker.number)))
 
-    def start(self, number: int, job: Job, watch: Watch) -> None:
-        messages = self._messages[number]
+    def _awaited(self, future: Future[Any]) -> Any:
+        wait([future])
+        if self._ended.is_set():
+            raise Lost("its worker has left the search")
+        return future.result()
 
-        def ended(future: Future[Any]) -> None:
-            error = Lost("its worker was closed") if self.ended.is_set() else future.exception()
-            messages.put(("error", error) if error else ("result", future.result()))
+    def _fetch(self, files: Files, send: Send) -> None:
+        """Each reaches a machine once, however many Dask workers it has."""
+        for name, size in files.items():
+            if (path := self._folder / name).exists():
+                continue
+            with FileLock((common := self._folder.parents[1]) / "archfront.lock"):
+                for twin in common.glob(f"*/{self._search}-*/{name}"):
+                    with suppress(OSError):
+                        os.link(twin, path)
+                if not path.exists():
+                    self._receive(path, size, send)
 
-        self._machine.submit(number, job, watch, lambda note: messages.put(("note", note))).add_done_callback(ended)
+    def _receive(self, path: Path, size: int, send: Send) -> None:
+        """As a dependency, a file would draw every trial to the workers that have it, and be dropped between two."""
+        partial = path.with_name(f"{path.name}.partial")
+        with partial.open("wb") as file:
+            while (offset := file.tell()) < size:
+                send("needs", (path.name, offset))
+                key = chunk_key(self._search, self._worker.address, path.name, offset)
+                deadline = time.perf_counter() + CHUNK_SECONDS
+                while (chunk := self._worker.data.get(key)) is None:
+                    if self._ended.wait(0.005) or time.perf_counter() > deadline:
+                        raise Lost("the data did not reach its worker")
+                file.write(cast(bytes, chunk))
+        partial.replace(path)
 
-    def next_message(self, number: int) -> tuple[str, Any]:
-        try:
-            return self._messages[number].get(timeout=POLL_SECONDS)
-        except queue.Empty:
-            return "nothing", None
+    def _offer(self, seats: int) -> Future[None]:
+        loop = cast(Any, self._worker.loop).asyncio_loop
+        return asyncio.run_coroutine_threadsafe(self._worker.set_resources(**{self._search: seats}), loop)
 
-    def close(self) -> None:
-        self.ended.set()
-        with self._closing:
-            self._stack.close()
+    def _live(self, stack: ExitStack) -> None:
+        with stack:
+            while self._worker.status not in (Status.closing, Status.closed):
+                if not (task := self._worker.state.tasks.get(self._task)) or task.state == "cancelled":
+                    self._offer(0)
+                    break
+                time.sleep(LOOK_SECONDS)
+            self._ended.set()
+            if _sessions.get(key := (self._search, self._worker.address)) is self:
+                del _sessions[key]

@@ -23,7 +23,10 @@ class Constraints:
         time_graph: Callable[[Graph, Exported | None], float],
         metadata_bytes: int = 0,
         may_quantise: bool = False,
+        resident_images: int = 0,
     ) -> None:
+        """An accelerator holds so many `resident_images` beside a training."""
+        self._resident_images = resident_images
         self.limits, self.memory, self.lone_memory, self._time_graph = limits, memory, lone_memory, time_graph
         self._metadata_bytes, self.may_quantise = metadata_bytes, may_quantise and self.most("size") < math.inf
         self._latencies: dict[int, float] = {}
@@ -78,4 +81,6 @@ class Constraints:
         return sum(math.log(ratio) for ratio in ratios if ratio > 1)
 
     def _memory_share(self, design: Design, alone: bool) -> float:
-        return design.graph.training_bytes(design.recipe.batch_size) / (self.lone_memory if alone else self.memory)
+        graph = design.graph
+        images = 0 if graph.frozen_before(graph.embedding) else self._resident_images * math.prod(graph.image)
+        return (graph.training_bytes(design.recipe.batch_size) + images) / (self.lone_memory if alone else self.memory)

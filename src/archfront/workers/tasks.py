@@ -1,0 +1,139 @@
+"""The Dask tasks of one search, from the coordinator's side: each is a future, fed by the messages that it sends."""
+
+import pickle
+import time
+import uuid
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import distributed
+
+from archfront.workers import remote
+from archfront.workers.connection import CLOSING_SECONDS
+from archfront.workers.jobs import Died, Lost
+from archfront.workers.remote import Message, in_thread
+
+SILENT_SECONDS = 60  # Dask itself waits five minutes for a worker that has frozen
+CHUNK_BYTES = 2**23
+GRAPH_BYTES = 2**20  # a larger request is scattered, since the scheduler would keep it
+
+
+@dataclass
+class Task:
+    address: str | None  # where it must run or, for a trial, was last heard from
+    on_message: Callable[[Message], None]
+    is_trial: bool
+    result: Future[Any] = field(default_factory=Future)
+    heard: float = field(default_factory=time.perf_counter)
+    in_dask: Any = None  # Dask's future. It keeps a task for as long as that is referred to
+    outcome: dict[str, Any] | None = None
+
+    @property
+    def is_silent(self) -> bool:
+        return time.perf_counter() - self.heard > SILENT_SECONDS
+
+    def release(self) -> None:
+        """Dask then forgets it, whether it has run or not."""
+        if self.in_dask:
+            self.in_dask.release()
+
+
+class Tasks:
+    def __init__(self, client: distributed.Client, folder: Path) -> None:
+        self._client, self._folder, self.search = client, folder, f"archfront-{uuid.uuid4().hex}"
+        self._queue = distributed.Queue(self.search, client)
+        self._pending: dict[str, Task] = {}
+        self._chunks: dict[str, object] = {}  # the one that each worker is reading
+        self.listening = in_thread(self._listen)
+
+    def submit(
+        self, name: str, method: str, arguments: Any, on_message: Callable[[Message], None], address: str | None = None
+    ) -> Task:
+        """Without an address, Dask picks a worker with a seat, and another if that one dies."""
+        key, request = f"archfront-{name}-{uuid.uuid4().hex}", pickle.dumps((method, arguments))
+        task = self._pending[key] = Task(address, on_message, is_trial=not address)
+        where = {"workers": [address], "priority": 1} if address else {"resources": {self.search: 1}}
+
+        def start() -> None:
+            sent = self._client.scatter(request, [address], hash=False) if is_large else request
+            future = self._client.submit(
+                remote.serve, self.search, remote.code_digest(), key, sent, key=key, fifo_timeout=0, **where
+            )
+            task.in_dask = future
+            future.add_done_callback(partial(self._ended, key))
+
+        if is_large := bool(address) and len(request) > GRAPH_BYTES:
+            in_thread(partial(self._trying, key, start))
+        else:
+            self._trying(key, start)
+        return task
+
+    def recall(self, reason: str, which: Callable[[Task], bool] = lambda task: True) -> None:
+        for key, task in self._pending.copy().items():
+            if which(task):
+                self._settle(key, error=Lost(reason))
+
+    def close(self) -> None:
+        self._chunks.clear()
+        self.recall("the search has ended")
+        in_thread(lambda: self._queue.put(b""))
+        wait([self.listening], CLOSING_SECONDS)
+
+    def _listen(self) -> None:
+        while content := self._queue.get():  # the scheduler would log each time-out as an error
+            self._receive(pickle.loads(content))
+        self._queue.close()
+
+    def _receive(self, message: Message) -> None:
+        key, address, kind, content = message
+        if kind == "needs":  # even a recalled task, for which others on its machine may be waiting
+            in_thread(partial(self._trying, key, partial(self._send, address, *content)))
+        if not (task := self._pending.get(key)):
+            return
+        task.address, task.heard = address, time.perf_counter()
+        if kind in ("result", "error"):  # once Dask knows that the seat is free, and how long the task took
+            task.outcome = {kind: content}
+            if task.in_dask and task.in_dask.done():
+                self._settle(key, **{kind: content})
+        else:
+            try:
+                task.on_message(message)
+            except Exception as error:  # such as a full disk under a checkpoint
+                self._settle(key, error=error)
+
+    def _send(self, address: str, name: str, offset: int) -> None:
+        """Through the scheduler: behind tunnels, workers cannot reach each other."""
+        with (self._folder / name).open("rb") as file:
+            file.seek(offset)
+            chunk = {remote.chunk_key(self.search, address, name, offset): file.read(CHUNK_BYTES)}
+        self._chunks[address] = self._client.scatter(chunk, [address])
+
+    def _trying(self, key: str, step: Callable[[], None]) -> None:
+        try:
+            step()
+        except Exception as error:  # Dask has no one error for a worker or a scheduler that is gone
+            self._settle(key, error=Lost(f"its worker cannot be reached ({error})"))
+
+    def _ended(self, key: str, future: Any) -> None:
+        if not (task := self._pending.get(key)):
+            return
+        if task.outcome:
+            self._settle(key, **task.outcome)
+        elif future.status == "error":
+            killed = isinstance(error := future.exception(), distributed.KilledWorker)
+            self._settle(key, error=Died("its Dask workers died, one after another") if killed else error)
+        elif future.status != "finished":
+            self._settle(key, error=Lost("Dask cancelled it"))
+
+    def _settle(self, key: str, result: Any = None, error: BaseException | None = None) -> None:
+        if not (task := self._pending.pop(key, None)):
+            return
+        if error:
+            task.release()
+            task.result.set_exception(error)
+        else:
+            task.result.set_result(result)
