@@ -1,6 +1,7 @@
 """The CUDA path, in under ten minutes and with no network: its tests, and two searches with the GPU's busy share.
 
-DATA is any data set, such as Fashion-MNIST's folder. Each BACKBONE is a folder with a timm model.
+DATA is any data set, such as Fashion-MNIST's folder. Each BACKBONE is a folder with a timm model's `config.json` and
+`model.safetensors`. With those of mobilenetv4_conv_small.e2400_r224_in1k, the files come to 46 MB.
 """
 
 import argparse
@@ -40,7 +41,7 @@ def main() -> None:
         subprocess.run([sys.executable, "-m", "pytest", "-q", "-m", "cuda"], cwd=Path(__file__).parents[1], check=True)
     if "scratch" in args.parts:
         measured(args.data, "--budget", args.budget, "--no-pretrained")
-    if "pretrained" in args.parts:
+    if "pretrained" in args.parts and args.backbones:
         measured(args.data, "--budget", args.budget, *(f"--backbone={folder}" for folder in args.backbones))
 
 
