@@ -1,7 +1,10 @@
 import math
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
 from configs import random_config
+from contexts import context_of
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -10,10 +13,12 @@ from archfront.model.design import Design
 from archfront.networks.families import build
 from archfront.networks.files import read_network
 from archfront.networks.layers import Shape
+from archfront.progress import Observer
 from archfront.runs.measures import Limit
 from archfront.searching.budget import parse_budget, rounded_up
 from archfront.searching.costs.constraints import Constraints
 from archfront.searching.costs.step_time import StepTimeModel, work
+from archfront.searching.staging import ReadingWatch
 from archfront.training.recipe import Recipe
 
 
@@ -51,6 +56,29 @@ def test_the_time_of_a_step_is_learned_from_a_poor_prior():
     assert [steps(*case) for case in cases[1::2]] == pytest.approx(
         [true_seconds(*case) for case in cases[1::2]], rel=0.2
     )
+
+
+def test_the_end_of_a_search_gets_more_time_while_other_programs_have_the_cores():
+    context = context_of()
+    costs, graph = context.costs, context.design(context.baseline).graph
+
+    def closing(free_cores):
+        costs.observe_load(free_cores, alone=True)
+        return costs.closing_seconds(graph, 10)
+
+    idle = closing(2)
+    assert 2 * idle < closing(0.5) < 4 * idle
+    assert closing(2) == idle
+
+
+@pytest.mark.parametrize(("seconds", "is_refused"), [(45, False), (100, False), (200, True)])
+def test_reading_is_refused_early_only_if_even_a_faster_rest_would_take_the_budget(seconds, is_refused):
+    clock = SimpleNamespace(budget=60, elapsed=0)
+    watch = ReadingWatch(clock, Observer())
+    watch(0, 1000)
+    clock.elapsed = 10
+    with pytest.raises(InputError, match=f"takes about {seconds}s") if is_refused else nullcontext():
+        watch(round(10_000 / seconds), 1000)
 
 
 def test_the_images_on_an_accelerator_count_against_its_memory():

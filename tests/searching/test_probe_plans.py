@@ -43,6 +43,12 @@ def test_the_first_probe_and_the_baseline_settle_who_gets_the_time(probe_error, 
     assert scheduler.next(trials, 290).kind == kind
 
 
+def test_a_lead_that_few_validation_images_leave_in_doubt_does_not_take_the_time_from_the_backbones():
+    scheduler, (probe, baseline) = explored(context_with(), 0.4, 0.3)
+    lucky = replace(baseline, fold_losses=[loss + 0.6 * (-1) ** fold for fold, loss in enumerate(baseline.losses)])
+    assert scheduler.next([probe, lucky], 290).kind == "probe"
+
+
 def first_pass(context, seconds, earlier=()):
     return Probe(context).final([*explored(context, 0.1, 0.3)[1], *earlier], Stretch([], seconds, 99))
 

@@ -18,9 +18,10 @@ from archfront.optimize import Config, Space
 from archfront.optimize.repair import repaired
 from archfront.runs.inheritance import Heirloom
 from archfront.runs.measures import Limit, quality_measure
-from archfront.runs.ranking import LEADING_KINDS, Ranking
+from archfront.runs.ranking import CLEAR_Z, LEADING_KINDS, Ranking
 from archfront.runs.spec import SearchSpec, Setup
 from archfront.runs.trial import Trial
+from archfront.runs.validation import z_score
 from archfront.searching.candidates.baseline import FIRST_SIZE, baseline_config, widths
 from archfront.searching.costs.constraints import Constraints
 from archfront.searching.costs.model import CostModel
@@ -87,11 +88,16 @@ class Context:
         )
 
     def favours_pretrained(self, trials: Sequence[Trial]) -> bool:
-        """Whether pretrained networks are to get the time, rather than those from scratch."""
-        losses = {True: math.inf, False: math.inf}
-        for trial in (trial for trial in trials if trial.state == "complete" and trial.kind in LEADING_KINDS):
-            losses[trial.kind != "scratch"] = min(losses[trial.kind != "scratch"], fmean(trial.losses))
-        return bool(self.backbones) and (not trials or losses[True] < PRETRAINED_HANDICAP * losses[False])
+        """Whether pretrained networks are to get the time. Those from scratch must be clearly better for it.
+
+        On a few dozen validation images, the best of many short trials often beats a first probe by luck.
+        """
+        leading = [trial for trial in trials if trial.state == "complete" and trial.kind in LEADING_KINDS]
+        scratch = min((trial.losses for trial in leading if trial.kind == "scratch"), key=fmean, default=None)
+        pretrained = min((trial.losses for trial in leading if trial.kind != "scratch"), key=fmean, default=None)
+        if not (self.backbones and scratch and pretrained):
+            return bool(self.backbones and (pretrained or not trials))
+        return z_score([PRETRAINED_HANDICAP * loss for loss in scratch], pretrained) < CLEAR_Z
 
     @property
     def needs_latency(self) -> bool:

@@ -70,10 +70,10 @@ class Results:
             step_seconds=outcome.step_seconds * scale,
         )
         context.observe(trial)
+        context.costs.observe_load(self.workspace.pool.free_cores(), alone := trial.stage != "explore")
         if trial.role in ("screening", "pass"):
-            alone = trial.stage != "explore"
             context.costs.observe_pass(graph, outcome.step_seconds * (1 if alone else speed), alone)
-        if trial.role in ("screening", "pass") and trial.stage != "explore":
+        if trial.role in ("screening", "pass") and alone:
             self.workspace.keep_features(self.run)
         thresholds = validation.thresholds(outcome.validation)  # calibrating gives a refit its parent's
         model = replace(self.model(trial, outcome), int8=outcome.int8, thresholds=thresholds)

@@ -122,7 +122,7 @@ def opened(
     observer.began(lambda: clock.left)
     with scratch_folder() as scratch, opened_pool(resources, scratch, observer.remark, clock.stopped) as pool:
         observer.phase("Reading the data")
-        progress = _ReadingWatch(clock, observer) if strict else observer.read
+        progress = ReadingWatch(clock, observer) if strict else observer.read
         past = past_of(Run(run.spec.from_run), request, scratch) if run.spec.from_run and not run.manifest else None
         dataset = read_dataset(request, scratch, progress, run.manifest, past)
         link_all(run.feature_folder.glob(FEATURES), scratch)
@@ -153,6 +153,7 @@ def opened(
             EMBEDDING_SHARE * (clock.budget if clock.budget < math.inf else DEFAULT_BUDGET),
             kept_share=cache(lambda layer, given: float(FeatureStore(layer, given, scratch).has(tested).mean())),
         )
+        costs.observe_load(pool.free_cores(), alone=False)
         yield Workspace(dataset, rows, scored, pool, costs, clock, scratch, observer, run.path / SKETCHES_FILE)
 
 
@@ -166,7 +167,7 @@ def validation_rows(dataset: Dataset, request: Request) -> tuple[Rows, Rows]:
     return rows, rows[: max(2 * request.validation_images, 20 * len(dataset.classes))]
 
 
-class _ReadingWatch:
+class ReadingWatch:
     """Refuses early when reading alone would take the budget."""
 
     def __init__(self, clock: Clock, observer: Observer) -> None:

@@ -1,5 +1,6 @@
 """The workers of one machine, and how its devices, cores and memory are divided among them."""
 
+import os
 import threading
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -24,6 +25,7 @@ from archfront.workers.jobs import (
     Watch,
     paced,
 )
+from archfront.workers.load import LoadMeter
 from archfront.workers.memory import available_memory
 from archfront.workers.pauses import PausingClock
 from archfront.workers.process import OnNote, WorkerProcess
@@ -34,6 +36,7 @@ CEILING_SHARE = 0.85  # of the machine's memory, for all workers together
 PLANNED_SHARE = 0.5  # of it, for the trainings themselves, whose need is only estimated
 PLANNED_DEVICE_SHARE = 0.8
 THREAD_SCALING = 0.8  # speed grows with this power of the threads
+LOAD_SECONDS = 2  # a shorter burst of other work says little of what is to come
 ATTEMPTS = 5  # at a job whose process dies, where the job is not to blame
 
 Remark = Callable[[str], None]
@@ -109,6 +112,7 @@ class Machine:
         self.admitted: Collection[int] = []
         self._latest: dict[int, Future[Any]] = {}  # each seat's trial
         self._placing, self._cpu_workers = threading.Lock(), min(cores, MAX_CPU_WORKERS, affordable)
+        self._meter = LoadMeter(LOAD_SECONDS)
         self._resize(count or self._cpu_workers)
 
     def settle(self, remark: Remark) -> None:
@@ -131,6 +135,11 @@ class Machine:
             else:
                 kind, speedup = f"{name}, {sharing} workers", 1
             self.seats[number] = Seat(device, kind, threads, memory / sharing, bfloat16, speedup, memory)
+        self._meter.restart(self._pids)
+
+    def free_cores(self) -> float:
+        """Of its own, of late."""
+        return min(self._cores, self._meter.free_cores(self._pids))
 
     def hosts(self) -> list["Machine"]:
         return [self]
@@ -177,6 +186,10 @@ class Machine:
 
     def close(self) -> None:
         self._resize(0)
+
+    @property
+    def _pids(self) -> list[int]:
+        return [os.getpid(), *(process.pid for process in self._processes.values())]
 
     @property
     def _ceiling(self) -> float:

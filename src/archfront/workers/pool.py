@@ -139,6 +139,10 @@ class WorkerPool:
         """Do a job on the lone worker, and again if that dies."""
         return insisting(lambda: self.lone_worker().submit(job, watch).result())
 
+    def free_cores(self) -> float:
+        """What other programs leave of this machine. A cluster's are taken to be the search's own."""
+        return self._place.free_cores() if isinstance(self._place, Machine) else 1
+
     def paused(self) -> AbstractContextManager[None]:
         return self._place.paused() if isinstance(self._place, Machine) else nullcontext()
 

@@ -50,6 +50,8 @@ class CostModel:
     kept_share: Callable[[Backbone, Shape], float] = lambda layer, given: 0  # of the test images' features
     unchanged: dict[Backbone, float] = field(default_factory=dict)  # the same, of trained ones that an update keeps
     comparing_seconds: float = 0  # for the model that a run updates
+    _free_cores: float = 1  # of late
+    _timed_on: float = 0  # the cores that were free for the first lone trial, by which passes and tests are timed
 
     def step_seconds(self, design: Design, alone: bool = False) -> float:
         return self.steps(design.graph, design.recipe.batch_size) / (self._speedup(design.graph)[0] if alone else 1)
@@ -77,9 +79,11 @@ class CostModel:
 
     def closing_seconds(self, graph: Graph, trials: int) -> float:
         """For the test and the files, at the end."""
-        explaining = 2 * EXPLAINED_IMAGES * self._tested_seconds(graph) + LOADING_SECONDS * graph.parameters
-        reporting = min(REPORT_SECONDS * trials, MAX_REPORT_SECONDS)
-        return self.delivery_seconds(graph) + explaining + reporting + WRITING_SECONDS + self.comparing_seconds
+        explaining = 2 * EXPLAINED_IMAGES * self._tested_seconds(graph)
+        writing = (
+            LOADING_SECONDS * graph.parameters + min(REPORT_SECONDS * trials, MAX_REPORT_SECONDS) + WRITING_SECONDS
+        )
+        return self.delivery_seconds(graph) + explaining + self._crowded(writing) + self.comparing_seconds
 
     def delivery_seconds(self, *graphs: Graph) -> float:
         """The part of that which grows with the graphs. A backbone that they share runs once."""
@@ -93,7 +97,9 @@ class CostModel:
                 kept = self.kept_share(layer, given) if layer.frozen else self.unchanged.get(layer, 0)
                 spared += work * (key in seen or kept * (1 - NEAR_TIES))
             seconds += (1 - spared / graph.macs) * self.test_images * self._tested_seconds(graph)
-            seconds += MEMBER_SECONDS + 1e-7 * graph.parameters + EXPORT_SECONDS * len(passes.keys() - seen)
+            seconds += self._crowded(
+                MEMBER_SECONDS + 1e-7 * graph.parameters + EXPORT_SECONDS * len(passes.keys() - seen)
+            )
             seen.update(passes)
             if not graph.frozen_before(graph.embedding):  # a probe's pass has left those features
                 seconds += sum(self.embedded_images(graph)) * self._tested_seconds(graph)
@@ -114,11 +120,16 @@ class CostModel:
         return min(scored, most), min(self.staged.training, max(affordable - scored, least), most)
 
     def _tested_seconds(self, graph: Graph) -> float:
-        return self.steps.predicting(graph) / self._speedup(graph)[1]
+        return self.steps.predicting(graph) / self._speedup(graph)[1] * max(1, self._timed_on / self._free_cores)
+
+    def _crowded(self, seconds: float) -> float:
+        """For work of one thread that takes so long on an idle machine."""
+        return seconds / min(1, self._free_cores)
 
     def quantising_seconds(self, graph: Graph) -> float:
         """The validation images pass three times."""
-        return 3 * self.staged.scored * self.image_seconds(graph) + 2e-7 * graph.parameters + 3 * MEMBER_SECONDS
+        writing = self._crowded(2e-7 * graph.parameters + 3 * MEMBER_SECONDS)
+        return 3 * self.staged.scored * self.image_seconds(graph) + writing
 
     def watch(self, design: Design, within: float, speed: float = 1) -> Watch:
         """For a training of `within` seconds. It is silent while it resizes the images, starts up or is scored."""
@@ -129,6 +140,9 @@ class CostModel:
         preparing = resizing + self.steps.preparing(design.graph, self.staged.training)
         silence = 3 * GRACE_SECONDS + SLOWEST * (preparing + scoring + self.step_seconds(design) / speed)
         return Watch(max(within, 0) + resizing + 6 * scoring + GRACE_SECONDS, silence)
+
+    def observe_load(self, free_cores: float, alone: bool) -> None:
+        self._free_cores, self._timed_on = free_cores, self._timed_on or alone * free_cores
 
     def observe_pass(self, graph: Graph, image_seconds: float, alone: bool) -> None:
         """The seconds are the home worker's unless it was `alone`. Zero stands for features that it had already."""
