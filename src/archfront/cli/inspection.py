@@ -87,11 +87,11 @@ def presets(name: Annotated[str | None, Argument(help="Print this one, to copy a
     spaces, networks = api.presets().values()
     if name is None:
         print("Spaces, for --space:")
-        print(table([[key, tomllib.loads(path.read_text())["about"]] for key, path in spaces.items()], left=2))
+        print(table([[key, tomllib.loads(path.read_text("utf-8"))["about"]] for key, path in spaces.items()], left=2))
         print("\nNetworks, for train, tune and describe:")
-        print(table([[key, json.loads(path.read_text())["about"]] for key, path in networks.items()], left=2))
+        print(table([[key, json.loads(path.read_text("utf-8"))["about"]] for key, path in networks.items()], left=2))
     elif path := (spaces | networks).get(name.casefold()):
-        print(path.read_text(), end="")
+        print(path.read_text("utf-8"), end="")
     else:
         raise InputError(f"there is no preset {name!r}: `archfront presets` lists them")
 

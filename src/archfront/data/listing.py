@@ -102,10 +102,13 @@ class Hints:
             raise InputError(f"--encoding {self.encoding!r} is unknown: give one such as cp1251 or gbk") from None
 
     def admits(self, path: str) -> bool:
+        def plain(text: str) -> str:
+            return text.casefold().replace("\\", "/")
+
         def matches(patterns: Sequence[str]) -> bool:
             patterns = [patterns] if isinstance(patterns, str) else patterns
             # A pattern may start at any folder, so that `Imgs/*.jpg` needs no leading star.
-            return any(fnmatchcase("/" + path.casefold(), "*/" + pattern.casefold()) for pattern in patterns)
+            return any(fnmatchcase("/" + plain(path), "*/" + plain(pattern)) for pattern in patterns)
 
         return (not self.include or matches(self.include)) and not matches(self.exclude)
 
