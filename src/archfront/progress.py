@@ -1,7 +1,6 @@
 """Progress on standard error: a live display on a terminal or in a notebook, and plain lines anywhere else."""
 
 import math
-import shlex
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from rich.text import Text
 
 from archfront.errors import SearchError
 from archfront.runs import remarks
+from archfront.runs.commands import on_run
 from archfront.runs.ranking import Ranking
 from archfront.runs.run import Run
 from archfront.runs.tables import FORMATS, front_table, printable
@@ -177,5 +177,4 @@ def _front_lines(run: Run | None) -> list[str]:
 def _way_on(run: Run | None, options: list[str]) -> list[str]:
     if not (run and run.database.path.exists()):
         return []
-    command = ["archfront", "resume", str(run.path), *options]
-    return [f"Nothing that was finished is lost. To go on: {shlex.join(command)}"]
+    return [f"Nothing that was finished is lost. To go on: {on_run('resume', run, *options)}"]

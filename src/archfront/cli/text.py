@@ -1,6 +1,5 @@
 """Results as text for people."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -70,7 +69,7 @@ def _run_lines(run: "Run", trials: Sequence["Trial"]) -> list[str]:
     if run.ranking(trials).front:
         lines += ["", *_front_lines(run)]
     if not run.finished and not run.is_being_written:
-        lines.append(f"The run was interrupted. To go on: archfront resume {shlex.quote(str(run.path))}")
+        lines.append(f"The run was interrupted. To go on: {commands.on_run('resume', run)}")
     return lines
 
 
@@ -123,7 +122,9 @@ def run_listing(run: "Run", trials: Sequence["Trial"]) -> str:
 
 
 def _next_steps(run: "Run") -> list[str]:
-    command = f"archfront predict {shlex.quote(str(run.path))} PICTURES"
+    from archfront.runs import commands
+
+    command = commands.on_run("predict", run, "PICTURES")
     return [f"\nSaved in {run.path}, with model.onnx and report.html. Next:", f"  {command}"]
 
 

@@ -10,7 +10,7 @@ from archfront.runs.spec import request_facts
 
 
 def on_run(command: str, run: Run, *rest: str) -> str:
-    path = str(run.path)
+    path = run.path.as_posix()  # backslashes would be quoted, in a way that Windows' cmd does not read
     return shlex.join(["archfront", command, f"./{path}" if path.startswith("-") else path, *rest])
 
 
