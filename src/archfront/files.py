@@ -1,10 +1,13 @@
 """Writing files so that a crash leaves them whole."""
 
 import os
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
+
+PAUSES = 0.01, 0.03, 0.1, 0.3, 1, 3  # seconds, between attempts to replace a file
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -15,7 +18,7 @@ def write_whole(path: Path, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        _replace(partial, path)
     except OSError as error:
         raise OSError(f"cannot write {path} ({error.strerror}): check the room and the rights there") from None
     finally:
@@ -37,6 +40,16 @@ def publish(partial: Path, path: Path) -> None:
         if not path.exists():
             raise
         partial.unlink()
+
+
+def _replace(source: Path, path: Path) -> None:
+    """Windows refuses for as long as a reader or a virus scanner has either file open."""
+    for pause in PAUSES:
+        with suppress(PermissionError):
+            source.replace(path)
+            return
+        time.sleep(pause)
+    source.replace(path)
 
 
 def numbered_names(name: str) -> Iterator[str]:

@@ -162,6 +162,12 @@ def test_no_class_name_leads_out_of_the_folder_or_into_another_s(new, tmp_path):
     assert len([*(tmp_path / "deep").rglob("*.png")]) == len([*tmp_path.glob("deep/sorted/*/00.png")]) == len(classes)
 
 
+@pytest.mark.parametrize("label", ["aux .old", "COM¹", "conout$"])
+def test_no_folder_is_named_like_a_device_of_windows(new, tmp_path, label):
+    Sorter(tmp_path / "sorted", [label]).copy(new / "00.png", label)
+    assert [path.name for path in (tmp_path / "sorted").iterdir()] == [f"_{label}"]
+
+
 def test_version_and_describing_a_run(run):
     assert command("--version").stdout == f"archfront {version('archfront')}\n"
     assert as_json("describe", run.path)["parameters"] == run.model["parameters"]

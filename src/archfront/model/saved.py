@@ -102,7 +102,8 @@ class SavedModel:
         patterns = WEIGHTS.format("?" * 16), ".weights-*.partial", BACKBONES
         kept = {own, *(folder / name for name in self.frozen_files)}
         for stale in {path for pattern in patterns for path in folder.glob(pattern)} - kept:
-            stale.unlink()
+            with suppress(PermissionError):  # on Windows, while it is being read; the next save tries again
+                stale.unlink()
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], checked: bool = True) -> "SavedModel":

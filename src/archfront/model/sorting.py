@@ -11,7 +11,8 @@ from archfront.errors import InputError
 from archfront.files import numbered_names
 
 # What some system would read as a path, hide, or refuse in a name.
-UNSAFE = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^\.|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))|^$', re.IGNORECASE)
+DEVICES = r"con|conin\$|conout\$|prn|aux|nul|(com|lpt)[\d¹²³]"
+UNSAFE = re.compile(rf'[\x00-\x1f/\\:*?"<>|]|^\.|[. ]$|^(?=({DEVICES}) *(\.|$))|^$', re.IGNORECASE)
 MAX_NAME_BYTES = 200
 
 

@@ -53,16 +53,19 @@ def claimed(out: str | os.PathLike[str] | None, named_after: Any) -> Iterator[Pa
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot write to {folder} ({error.strerror}): choose another --out") from None
-    with locked(folder):
-        _check_empty(folder)
-        try:
-            yield folder
-        finally:
-            with suppress(OSError):
-                if not (folder / "run.db").exists():  # only a run is ever written again
-                    (folder / LOCK).unlink()
-                for path in made:
-                    path.rmdir()
+    try:
+        with locked(folder):
+            _check_empty(folder)
+            try:
+                yield folder
+            finally:
+                with suppress(OSError):  # Windows cannot remove an open file, and there the lock's release does it
+                    if not (folder / "run.db").exists():  # only a run is ever written again
+                        (folder / LOCK).unlink()
+    finally:
+        with suppress(OSError):
+            for path in made:
+                path.rmdir()
 
 
 def _check_empty(folder: Path) -> None:
