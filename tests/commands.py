@@ -21,7 +21,7 @@ def command(*arguments, status=0, cwd=None, env=None):
     result = subprocess.run(
         [*COMMAND, *map(str, arguments)],
         capture_output=True,
-        text=True,
+        encoding="utf-8",
         cwd=cwd,
         env=os.environ | (env or {}),
         timeout=300,
@@ -46,7 +46,7 @@ def refusal(*arguments, **options):
 @contextmanager
 def running(*arguments, program=COMMAND, env=None, stderr=subprocess.PIPE):
     line, env = [*program, *map(str, arguments)], os.environ | (env or {})
-    with psutil.Popen(line, stderr=stderr, stdout=subprocess.DEVNULL, text=True, env=env) as process:
+    with psutil.Popen(line, stderr=stderr, stdout=subprocess.DEVNULL, encoding="utf-8", env=env) as process:
         try:
             yield process
         finally:

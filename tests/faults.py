@@ -20,7 +20,7 @@ from archfront.runs.run import Run
 
 # The line that opens each phase, and about how long the phase lasts.
 PHASES = {"Reading": 4, "Searching": 4, "Training": 4, "Testing": 1}
-BLOWS = {"kill -9": signal.SIGKILL, "SIGTERM": signal.SIGTERM, "Ctrl-C": signal.SIGINT, "worker": None}
+BLOWS = {"kill -9": 9, "SIGTERM": signal.SIGTERM, "Ctrl-C": signal.SIGINT, "worker": None}
 
 
 class Kill(NamedTuple):
@@ -65,7 +65,7 @@ def _command(arguments, scratch, kills, landed):
         [*COMMAND, *map(str, arguments)],
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
-        text=True,
+        encoding="utf-8",
         env=os.environ | {"TMPDIR": str(scratch)},
     )
     lines, blow = [], None

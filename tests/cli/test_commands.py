@@ -1,4 +1,5 @@
 import csv
+import os
 import re
 import subprocess
 import sys
@@ -42,9 +43,9 @@ def test_predict_goes_on_past_a_broken_file_and_keeps_formulas_inert(run, tmp_pa
     result = command("predict", run.path, "@new", cwd=tmp_path)
     header, *rows = csv.reader(result.stdout.splitlines())
     assert header == ["path", "label", "confidence", "unknown"]
-    assert [row[0] for row in rows] == [f"'@new/{n:02}.png" for n in range(70)]
+    assert [row[0] for row in rows] == [f"'@new{os.sep}{n:02}.png" for n in range(70)]
     assert {row[1] for row in rows} == {"'=1+1", "007", "Größe"}
-    assert result.stderr.startswith("Skipped @new/00.jpg")
+    assert result.stderr.startswith(f"Skipped @new{os.sep}00.jpg")
     predictions = as_json("predict", run.path, tmp_path / "@new")["predictions"]
     assert sum(entry["label"] == label for entry, label in zip(predictions, labels, strict=True)) > 63
     assert sum(predictions[0]["probabilities"].values()) == pytest.approx(1)
@@ -72,7 +73,7 @@ def test_inspect(photos):
 def test_describe_needs_no_torch():
     script = "import sys; sys.modules['torch'] = None; from archfront.cli.main import main; main()"
     result = subprocess.run(
-        [sys.executable, "-c", script, "describe", "table9"], capture_output=True, text=True, check=True
+        [sys.executable, "-c", script, "describe", "table9"], capture_output=True, encoding="utf-8", check=True
     )
     assert "443,424,247 parameters" in result.stdout
     described = as_json("describe", "table16")

@@ -58,7 +58,7 @@ def test_without_unrelated_images_there_is_a_model_but_no_figure(tmp_path):
     assert "Test accuracy" not in summary
     assert all(words in summary for words in ("No test accuracy", "--no-guess-groups", "validation errors are too low"))
     assert as_json("show", out)["model"]["test_accuracy"] is None
-    assert "No test accuracy" in (out / "report.html").read_text()
+    assert "No test accuracy" in (out / "report.html").read_text("utf-8")
     command("report", out, out, "--out", tmp_path / "both.html")
     assert len(command("predict", out, tmp_path / "data").stdout.splitlines()) == 41
 

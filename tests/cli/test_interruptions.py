@@ -1,5 +1,5 @@
+import os
 import random
-import resource
 import signal
 
 import psutil
@@ -11,7 +11,7 @@ import archfront
 from archfront.model.saved import SavedModel
 from archfront.runs.run import Run
 
-pytestmark = pytest.mark.alone
+pytestmark = [pytest.mark.alone, pytest.mark.skipif(os.name == "nt", reason="these send POSIX signals")]
 
 
 def states(folder):
@@ -49,7 +49,8 @@ def test_the_final_training_goes_on_from_its_checkpoint_with_the_unspent_budget(
     with running("search", "digits", "--budget", "600s", "--trials", 1, "--workers", 1, "--out", tmp_path) as process:
         eventually(lambda: Run(tmp_path).facts.setup)
         (worker,) = process.children()
-        worker.suspend()  # as it is while a latency is timed
+        if psutil.LINUX:  # no other system ends a suspended process with its parent
+            worker.suspend()  # as it is while a latency is timed
         process.kill()
     eventually(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
     run = Run(tmp_path)
@@ -71,10 +72,11 @@ def test_the_final_training_goes_on_from_its_checkpoint_with_the_unspent_budget(
     assert "is finished" in command("resume", tmp_path).stdout
 
 
+@pytest.mark.skipif(not psutil.LINUX, reason="only Linux limits a process that is already running")
 def test_a_disk_that_takes_no_more_gives_a_clear_error_and_a_run_that_resumes(tmp_path):
     with running("search", "digits", "--trials", 6, "--epochs", 2, "--workers", 1, "--out", tmp_path) as process:
         eventually(lambda: finished_trials(tmp_path))
-        process.rlimit(resource.RLIMIT_FSIZE, (100, 100))
+        process.rlimit(psutil.RLIMIT_FSIZE, (100, 100))
         errors = process.communicate(timeout=60)[1]
     assert (process.returncode, "Traceback" in errors) == (1, False)
     assert "check the room" in errors

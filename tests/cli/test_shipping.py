@@ -122,7 +122,7 @@ def test_under_a_limit_on_size_the_model_may_be_in_8_bits(photos, tmp_path):
     assert run.model["size"] == (tmp_path / "model.onnx").stat().st_size <= 30_000 < 4 * run.model["parameters"]
     assert np.mean((model := archfront.load(run)).predict(IMAGES) == LABELS) > 0.8
     assert not hasattr(model, "module")
-    assert "--no-pictures" in (tmp_path / "report.html").read_text()
+    assert "--no-pictures" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_predict_imports_no_torch_and_ranks_labels(run, new):
@@ -130,7 +130,9 @@ def test_predict_imports_no_torch_and_ranks_labels(run, new):
         "import sys; sys.modules['torch'] = sys.modules['onnx'] = None; from archfront.cli.main import main; main()"
     )
     arguments = ["predict", run.path, new, "--top", "9", "--trial", str(run.front[-1].number)]
-    result = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True)
+    result = subprocess.run(
+        [sys.executable, "-c", script, *arguments], capture_output=True, encoding="utf-8", check=True
+    )
     header, *rows = csv.reader(result.stdout.splitlines())
     assert header == ["path", "label", "confidence", "label_2", "confidence_2", "label_3", "confidence_3", "unknown"]
     expected = np.sort(archfront.load(run, trial=run.front[-1].number).predict_proba(IMAGES))[:, ::-1]

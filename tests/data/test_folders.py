@@ -1,4 +1,5 @@
 import io
+import os
 import tarfile
 import unicodedata
 import zipfile
@@ -88,6 +89,7 @@ def test_what_cannot_be_used_is_skipped_and_named(read, contents, tmp_path):
     assert {skipped.path for skipped in dataset.skipped} == broken.keys()
 
 
+@pytest.mark.skipif(os.name == "nt", reason="making a link takes a privilege there")
 def test_a_link_back_up_the_tree_adds_nothing(read, tmp_path):
     write_files(tmp_path, laid_out("{label}/{n}.png"))
     (tmp_path / "NA/loop").symlink_to(tmp_path)

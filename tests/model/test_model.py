@@ -42,7 +42,7 @@ def test_every_form_of_input_gives_the_same_prediction(run, tmp_path):
 
 
 def test_the_documented_onnx_example_agrees_with_predict(run, tmp_path):
-    page = (Path(__file__).parents[2] / "docs/deploying.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/deploying.md").read_text("utf-8")
     example, timing = re.findall(r"```python\n(.*?)```", page, re.DOTALL)[:2]
     shutil.copy(run.path / "model.onnx", tmp_path)
     (tmp_path / "photo.jpg").write_bytes(encoded(Image.fromarray(IMAGES[1]).resize((60, 40)), "JPEG"))

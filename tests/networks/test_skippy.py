@@ -11,7 +11,7 @@ COUNTS = ("parameters", "conv_layers", "features", "forward_macs")
 
 
 def test_every_reference_network_agrees_exactly(shared, tmp_path):
-    cases = [json.loads(line) for line in (shared / "skippy/networks.jsonl").read_text().splitlines()]
+    cases = [json.loads(line) for line in (shared / "skippy/networks.jsonl").read_text("utf-8").splitlines()]
     assert len(cases) == 300
     for case in cases:
         config = case["config"] | {key: case[key] for key in ("merge", "max_width_ratio", "prune")}

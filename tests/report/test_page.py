@@ -1,3 +1,4 @@
+import os
 import shlex
 import shutil
 from dataclasses import replace
@@ -62,7 +63,7 @@ def test_a_click_on_the_front_shows_that_trial(made_run, opened, tmp_path):
     assert plotted(page, "#trial-curve", "training loss") == [[1, 1], [2, 0.5], [3, 0.3333]]
     expect(page.locator("#trial-diagram path.side")).to_have_count(2 * 4)  # a block has three side branches and a skip
     command = shlex.split(page.locator("#trial-command").inner_text())
-    assert command == ["archfront", "train", str(run.path), "--trial", str(trial.number)]
+    assert command == ["archfront", "train", run.path.as_posix(), "--trial", str(trial.number)]
 
     page.select_option("#across", "parameters")
     assert sorted(x for x, _ in plotted(page, "#front-plot", "front")) == sorted(100 * t.number for t in run.front)
@@ -140,7 +141,7 @@ def test_every_command_on_the_page_runs(run, photos, archfront, opened, tmp_path
     for _, *words in lines:
         archfront.printed(*words, *shorter.get(words[0], []))
     assert len([*Path().glob("*.onnx")]) == len(run.front)
-    assert "data:image/jpeg" not in (copy.path / "report.html").read_text()
+    assert "data:image/jpeg" not in (copy.path / "report.html").read_text("utf-8")
 
 
 def test_on_a_phone_a_comparison_shows_every_column_and_marks_the_better_figure(made_run, archfront, opened, tmp_path):
@@ -155,6 +156,7 @@ def test_on_a_phone_a_comparison_shows_every_column_and_marks_the_better_figure(
     assert page.locator("#comparison [data-label=parameters] mark").count() == 0
 
 
+@pytest.mark.skipif(os.name == "nt", reason="no folder can be named like a tag there")
 def test_names_stay_text_on_a_phone(made_run, opened, tmp_path):
     run = made_run(MARKUP.replace("/", ""), classes=[SCRIPT, MARKUP, "x" * 200], others=[("failed", SCRIPT)])
     page = opened(reported(run, tmp_path), width=360)

@@ -12,7 +12,7 @@ def test_the_figures_of_a_real_search_agree_with_the_run(run, tmp_path):
     figures = json.loads(command("report", run.path, "--json", "--out", tmp_path / "new" / "page.html").stdout)
     assert (figures["trials"], figures["front"]) == (len(run.trials), [trial.number for trial in run.front])
     assert list(figures["importance"]) == run.objectives
-    assert (tmp_path / "new" / "page.html").read_text().startswith("<!doctype html>")
+    assert (tmp_path / "new" / "page.html").read_text("utf-8").startswith("<!doctype html>")
 
 
 def test_exported_trials_give_the_figures_of_their_run(made_run, archfront, tmp_path):
@@ -34,11 +34,11 @@ def test_a_run_s_own_report_is_refreshed_and_can_leave_its_pictures_out(made_run
     run = made_run(trials=2)
     (mistake,), report = run.database.fact("mistakes"), run.path / "report.html"
     archfront.printed("report", run.path)
-    assert mistake["jpeg"] in report.read_text()
-    assert "This page holds 1 picture " in report.read_text()
+    assert mistake["jpeg"] in report.read_text("utf-8")
+    assert "This page holds 1 picture " in report.read_text("utf-8")
     archfront.printed("report", run.path, "--no-pictures", "--out", report)
-    assert mistake["jpeg"] not in report.read_text()
-    assert "This page holds" not in report.read_text()
+    assert mistake["jpeg"] not in report.read_text("utf-8")
+    assert "This page holds" not in report.read_text("utf-8")
 
 
 def test_no_other_file_is_overwritten(made_run, archfront, tmp_path):
@@ -51,7 +51,7 @@ def test_no_other_file_is_overwritten(made_run, archfront, tmp_path):
     archfront.printed("report", mine)
     archfront.printed("report", mine)
     assert len(list(tmp_path.glob("runs/mine-*/report.html"))) == 2
-    assert (mine.read_text(), len(run.trials)) == ("time,loss\n1,2\n", 1)
+    assert (mine.read_text("utf-8"), len(run.trials)) == ("time,loss\n1,2\n", 1)
 
 
 def test_compared_runs_share_one_reference_point(made_run, archfront):

@@ -23,7 +23,7 @@ from archfront.networks.families import build
 from archfront.runs.run import Run
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/format-1"
-EXPECTED = json.loads((FIXTURE / "expected.json").read_text())
+EXPECTED = json.loads((FIXTURE / "expected.json").read_text("utf-8"))
 IMAGES = np.array(EXPECTED["images"], np.uint8).reshape(-1, 8, 8, 1)
 
 
@@ -40,7 +40,7 @@ def test_a_model_of_format_1_predicts_as_it_did(stored):
 
 def test_a_mirrored_model_of_format_2_predicts_as_it_did():
     folder = FIXTURE.with_name("format-2")
-    expected = json.loads((folder / "expected.json").read_text())["probabilities"]
+    expected = json.loads((folder / "expected.json").read_text("utf-8"))["probabilities"]
     np.testing.assert_allclose(archfront.load(folder / "model").predict_proba(IMAGES), expected, atol=1e-4)
 
 
@@ -104,7 +104,7 @@ def test_a_run_of_format_1_gives_an_ensemble_and_stays_as_it_was(stored, tmp_pat
 def test_the_splits_of_format_1_are_recovered_and_then_kept(tmp_path, source):
     """That release read no AVIF, MPO or colour profile, took `y` for the label, and knew no patients or `is_valid`."""
     folder = FIXTURE.with_name("format-1-splits")
-    expected = json.loads((folder / "expected.json").read_text())[source]
+    expected = json.loads((folder / "expected.json").read_text("utf-8"))[source]
     shutil.unpack_archive(folder / "photos.zip", tmp_path / "photos")
     request = Request(tmp_path / "photos" / source, hints=Hints(**expected["hints"]))
     manifest = Manifest.from_summary(expected["data"])

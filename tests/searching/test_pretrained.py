@@ -114,9 +114,9 @@ def test_a_probe_s_audit_finds_what_was_planted_and_the_report_shows_it(tmp_path
     assert (rows["b/copy.png"]["suggested"], rows["b/copy.png"]["reason"]) == ("'=1+1", "conflicting copy")
     assert rows["b/black.png"]["reason"] == "no class"
     assert (scores := [float(row["score"]) for row in rows.values()]) == sorted(scores, reverse=True)
-    assert "b/black.png" in (tmp_path / "run/report.html").read_text()
+    assert "b/black.png" in (tmp_path / "run/report.html").read_text("utf-8")
     command("report", tmp_path / "run", "--no-pictures")
-    assert "b/black.png" not in (tmp_path / "run/report.html").read_text()
+    assert "b/black.png" not in (tmp_path / "run/report.html").read_text("utf-8")
     assert before == {path: path.read_bytes() for path in data.rglob("*.png")}
 
 
@@ -145,7 +145,7 @@ def test_without_a_network_the_search_goes_on_from_scratch_and_says_so(photos, t
         closed.bind(("127.0.0.1", 0))
         hub = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "HF_HUB_CACHE": str(tmp_path / "cache")}
         arguments = [*COMMAND, "search", str(photos), "--trials", "1", "--workers", "1", "--out", str(tmp_path / "run")]
-        result = subprocess.run(arguments, env=os.environ | hub, capture_output=True, text=True, check=True)
+        result = subprocess.run(arguments, env=os.environ | hub, capture_output=True, encoding="utf-8", check=True)
     assert "the Hub is out of reach" in result.stderr
     assert Run(tmp_path / "run").model["kind"] == "scratch"
 
@@ -160,7 +160,7 @@ def test_without_a_network_the_search_goes_on_from_scratch_and_says_so(photos, t
 )
 def test_a_backbone_that_cannot_be_used_is_refused_and_leaves_nothing(tmp_path, change, cause):
     config = backbone(tmp_path / "net", "test_efficientnet") / "config.json"
-    config.write_text(json.dumps(json.loads(config.read_text()) | change))
+    config.write_text(json.dumps(json.loads(config.read_text("utf-8")) | change))
     assert cause in refusal("search", "digits", "--backbone", "net", "--workers", 1, "--out", "run", cwd=tmp_path)
     assert not (tmp_path / "run").exists()
 

@@ -1,3 +1,4 @@
+import re
 import shutil
 import time
 from dataclasses import replace
@@ -78,7 +79,7 @@ def test_damage_is_refused_by_name(copy, pattern):
     content = path.read_bytes()
     middle = len(content) // 8192 * 4096
     path.write_bytes(content[:middle] + b"\xff" * 4096 + content[middle + 4096 :])
-    with pytest.raises(InputError, match=f"{copy.path / pattern.partition('/')[0]} is damaged"):
+    with pytest.raises(InputError, match=re.escape(f"{copy.path / pattern.partition('/')[0]} is damaged")):
         archfront.resume(copy, progress=False)
 
 

@@ -35,7 +35,7 @@ def test_an_update_learns_a_new_class_and_follows_a_renamed_one(run, photos, tmp
     (data / "007").rename(data / "down")
     images, labels = stripes(90, (24, 36, 3), classes=["=1+1", "down", "Größe"], seed=1)
     write_files(data, {f"{label}/new{n}.png": images[n] for n, label in enumerate(labels)})
-    write_files(data, {f"<dark>/{n}.png": image // 4 for n, image in enumerate(stripes(45, (24, 36, 3), seed=2)[0])})
+    write_files(data, {f"dark&dim/{n}.png": image // 4 for n, image in enumerate(stripes(45, (24, 36, 3), seed=2)[0])})
     summary = command("search", data, "--from", run.path, "--trials", 4, "--out", tmp_path / "new").stdout
     new = archfront.show(tmp_path / "new")
     assert content(run.path) == before
@@ -46,12 +46,12 @@ def test_an_update_learns_a_new_class_and_follows_a_renamed_one(run, photos, tmp
     assert not new.trials[0].config["horizontal_flip"]
     assert new.model["test_accuracy"] > 0.9
     known, whole, added, removed, _ = vars(new.comparison).values()
-    assert (known.images, whole.images, added, removed) == (48, 57, ["<dark>"], [])
+    assert (known.images, whole.images, added, removed) == (48, 57, ["dark&dim"], [])
     assert known.old > 0.9
     assert (whole.old, whole.new) == pytest.approx((known.old * 48 / 57, new.model["test_accuracy"]))
     assert all(line in summary for line in new.comparison.in_words)
-    assert "New classes: &lt;dark&gt;." in (new.path / "report.html").read_text()
-    assert "New classes: &lt;dark&gt;." in new._repr_html_()
+    assert "New classes: dark&amp;dim." in (new.path / "report.html").read_text("utf-8")
+    assert "New classes: dark&amp;dim." in new._repr_html_()
     assert as_json("show", new.path)["comparison"]["whole"]["images"] == 57
 
 
@@ -145,8 +145,8 @@ def test_several_labels_go_through_every_kind_of_trial_every_command_and_an_upda
     assert score["calibration_error"] < 0.25
     assert run.audit.covered == 440
     assert all(each.suggested != each.label for each in run.audit.suspects if each.reason == "wrong label")
-    assert "Test macro F1" in (run.path / "report.html").read_text()
-    assert len(json.loads((run.model_folder / "model.json").read_text())["thresholds"]) == 3
+    assert "Test macro F1" in (run.path / "report.html").read_text("utf-8")
+    assert len(json.loads((run.model_folder / "model.json").read_text("utf-8"))["thresholds"]) == 3
 
     # A tight budget, from a model with a probe. With no new images, the earlier validation images serve again.
     run.facts.update(model=run.model | {"trial": next(each.number for each in run.trials if each.role == "combined")})
