@@ -145,5 +145,6 @@ def _close_pairs(vectors: Floats) -> Iterator[Link]:
         for rows in blocks(np.arange(len(vectors))):
             similarity = vectors[rows] @ vectors[rows].T.copy()
             pairs = np.nonzero(np.triu(similarity > 0.8, 1))
-            tree = minimum_spanning_tree(coo_array((2 - similarity[pairs], pairs), shape=similarity.shape)).tocoo()
+            ends = np.array(pairs, np.int32)  # SciPy before 1.17.1 takes no wider ones
+            tree = minimum_spanning_tree(coo_array((2 - similarity[pairs], ends), shape=similarity.shape)).tocoo()
             yield from zip((2 - tree.data).tolist(), rows[tree.row].tolist(), rows[tree.col].tolist(), strict=True)

@@ -132,8 +132,8 @@ def _close_pairs(vectors: Floats, queries: int, threshold: float, block_rows: in
             left, right = (side[asking[left] < others[right]] for side in (left, right))
             pairs, close = np.column_stack([asking[left], others[right]]), similarity[left, right]
             if len(pairs) > len(block):  # a spanning tree connects the same with fewer
-                tree = minimum_spanning_tree(coo_array((2 - close, np.searchsorted(block, pairs.T)), (len(block),) * 2))
-                tree = tree.tocoo()
+                ends = np.searchsorted(block, pairs.T).astype(np.int32)  # SciPy before 1.17.1 takes no wider ones
+                tree = minimum_spanning_tree(coo_array((2 - close, ends), (len(block),) * 2)).tocoo()
                 pairs, close = block[np.sort(np.column_stack(tree.coords))], 2 - tree.data.astype(np.float32)
             found.append(Scored(pairs, close))
     return Scored.of(found)
