@@ -96,6 +96,13 @@ def test_a_link_back_up_the_tree_adds_nothing(read, tmp_path):
     assert len(read(tmp_path).entries) == 30
 
 
+def test_classes_that_differ_only_in_letter_case_are_refused(read, tmp_path):
+    """In an archive, since few file systems of a Mac or of Windows could hold both."""
+    zipped(tmp_path / "set.zip", laid_out("{label}/{n}.png", ["cat", "Cat", "dog"] * 10))
+    with pytest.raises(InputError, match="differ only in letter case"):
+        read(tmp_path / "set.zip")
+
+
 def zipped(path, files):
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in files.items():
@@ -172,7 +179,6 @@ def test_masks_beside_photos_are_ambiguous_until_the_named_pattern_is_given(
         (laid_out("{n}.png"), "no labels"),
         (laid_out("{split}/{label}/{n}.png", splits=["train", "unseen"]), "If unseen is a split"),
         (laid_out("{split}/{n}.png"), "none for classes"),
-        (laid_out("{label}/{n}.png", ["cat", "Cat", "dog"] * 10), "differ only in letter case"),
         ({"a.txt": b"x"}, "no pictures"),
         ({"a/1.png": IMAGES[0], "b/1.png": IMAGES[1]}, "too few"),
         ({"a/1.png": b"x", "b/1.png": b"x"}, "no readable.*a/1.png"),

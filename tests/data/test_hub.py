@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 from commands import as_json
-from huggingface_hub import HfApi, constants, hf_hub_url
+from huggingface_hub import HfApi, constants, hf_hub_url, utils
 from parquets import NAMES, card, parquet
 
 from archfront import InputError
@@ -79,6 +79,10 @@ class Handler(BaseHTTPRequestHandler):
         return 200, {"X-Repo-Commit": commit, "ETag": hashlib.sha256(body).hexdigest()}, body
 
 
+# Before 1.0, the client decides once for each session whether it is offline.
+reset_sessions = getattr(utils, "reset_sessions", lambda: None)
+
+
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
@@ -99,10 +103,13 @@ def hub(tmp_path, monkeypatch):
         template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, endpoint)
         for name, value in (settings | {"HUGGINGFACE_CO_URL_TEMPLATE": template}).items():
             monkeypatch.setattr(constants, name, value)
+        # Older clients keep a copy of their own.
+        monkeypatch.setattr("huggingface_hub.file_download.HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)
         assert hf_hub_url("owner/set", "file").startswith(endpoint) and HfApi().endpoint == endpoint
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
+    reset_sessions()
 
 
 @pytest.fixture
@@ -120,6 +127,7 @@ def disconnect(request, hub, monkeypatch):
     def disconnect():
         if request.param == "HF_HUB_OFFLINE":
             monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+            reset_sessions()
         else:
             hub.shutdown()
             hub.server_close()

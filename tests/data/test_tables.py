@@ -135,7 +135,7 @@ def test_a_missing_file_is_not_taken_for_its_namesake_in_another_folder(read, sa
 
 def test_a_table_that_contradicts_the_folders_needs_a_choice(read, contents, tmp_path):
     write_files(tmp_path, {f"part_{n // 12}/p{n}.png": image for n, image in enumerate(IMAGES)})
-    (tmp_path / "labels.csv").write_text(table("id,dx", "p{n},{label}"))
+    (tmp_path / "labels.csv").write_text(table("id,dx", "p{n},{label}"), "utf-8")
     with pytest.raises(InputError, match=r"--label-column NAME.*--exclude 'labels\.csv'"):
         read(tmp_path)
     assert contents(read(tmp_path, label_column="dx")) == EXPECTED
