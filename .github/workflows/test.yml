@@ -37,6 +37,7 @@ jobs:
           - { system: ubuntu-latest, versions: lowest }
     env:
       UV_TORCH_BACKEND: cpu # the runners have no GPU, and the CUDA build takes gigabytes
+      UV_COMPILE_BYTECODE: 1 # or the first imports eat into the budgets of searches
     steps:
       - uses: actions/checkout@v5
       - uses: astral-sh/setup-uv@v7
