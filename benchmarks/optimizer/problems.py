@@ -12,6 +12,7 @@ import pyarrow.csv
 from scipy.stats import ortho_group
 from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
@@ -206,6 +207,41 @@ def svm() -> Problem:
         model = make_pipeline(scaler, pca, SVC(**settings, max_iter=2000)).fit(images[:count], labels[:count])
         error = np.mean(model.predict(images[-400:]) != labels[-400:])
         return error, np.log10(model[-1].support_vectors_.size + pca.components_.size)
+
+    return Problem(Space(parameters), function)
+
+
+def dtlz7() -> Problem:
+    """Its front falls into four pieces."""
+
+    def function(config: Config) -> Values:
+        x = reals(config, 12)
+        g = 2 + 9 * x[2:].mean()
+        return x[0], x[1], g * (3 - (x[:2] / g * (1 + np.sin(3 * np.pi * x[:2]))).sum())
+
+    return Problem(Space(unit_cube(12)), function)
+
+
+def forest() -> Problem:
+    """A real job with three objectives: the error on the digits, and the logarithms of the nodes and of the work."""
+    images, labels = load_digits(return_X_y=True)
+    parameters = {
+        "images": Integer(60, 1000, log=True),
+        "n_estimators": Integer(1, 24, log=True),
+        "max_depth": Integer(2, 16),
+        "max_leaf_nodes": Integer(4, 256, log=True),
+        "min_samples_leaf": Integer(1, 16, log=True),
+        "max_features": Real(0.02, 1, log=True),
+        "criterion": Choice(["gini", "entropy"]),
+        "bootstrap": Choice([False, True]),
+    }
+
+    def function(config: Config) -> Values:
+        settings = dict(config)
+        count = settings.pop("images")
+        model = RandomForestClassifier(**settings, random_state=0).fit(images[:count], labels[:count])
+        paths, ends = model.decision_path(images[-400:])
+        return np.mean(model.predict(images[-400:]) != labels[-400:]), np.log10(ends[-1]), np.log10(paths.nnz / 400)
 
     return Problem(Space(parameters), function)
 
