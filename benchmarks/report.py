@@ -1,7 +1,7 @@
 """The report on generated trials.
 
     python benchmarks/report.py speed   # time and size for 5,000 trials, and what a search spends on 100
-    python benchmarks/report.py rules   # how often noise gets a rule of thumb, and how often a planted effect does
+    python benchmarks/report.py rules   # how often noise gets a rule, and how often a planted effect does
 
 Each trial is written in a transaction of its own, so set TMPDIR to a folder in memory if the disk is slow.
 """
@@ -98,32 +98,38 @@ def timed(source: Path, out: Path) -> str:
     return f"{wall:.1f} s | {cpu:.1f} s | {out.stat().st_size / 1e6:.1f} MB"
 
 
-def with_rules(trials: int, effect: float, greedy: bool) -> float:
-    """The share of searches over 20 parameters that get a rule. `effect` is the first one's, in deviations of noise.
+def with_rules(trials: int, effect: float, greedy: bool = False, paired: bool = False) -> str:
+    """The shares of searches over 20 parameters that get a rule of thumb, and an association rule.
+
+    `effect` is a step in the first parameter, in deviations of noise. If `paired`, the second decides its direction.
 
     A greedy search varies its best trial so far, so its parameters drift together, as under an optimiser.
     """
-    stated = 0
+    stated, planted = np.zeros(2), {"x0", "x1"} if paired else {"x0"} if effect else set()
     for seed in range(SEARCHES):
         rng, made, best = np.random.default_rng(seed), [], (math.inf, None)
         for number in range(trials):
             point = rng.random(20)
             if greedy and number >= 10:
                 point = np.where(rng.random(20) < 0.3, point, (best[1] + 0.05 * rng.normal(size=20)).clip(0, 1))
-            error = effect * (point[0] > 0.5) + rng.normal()
+            error = effect * ((point[0] > 0.5) != (paired and point[1] > 0.5)) + rng.normal()
             best = min(best, (error, point), key=lambda pair: pair[0])
             config = {f"x{index}": value for index, value in enumerate(point.tolist())}
             made.append(Trial(number, "complete", config, {"error": error, "time": rng.lognormal()}))
         (found,) = analysed([Record("made", made, ["error", "time"])])
-        stated += any(rule.feature == "x0" or not effect for rule in found.rules)
-    return stated / SEARCHES
+        stated += [
+            bool(found.rules) and planted <= {rule.feature for rule in found.rules},
+            any(planted <= {*rule.figures()["features"]} for rule in found.association_rules),
+        ]
+    return " / ".join(f"{share:.1%}" for share in stated / SEARCHES)
 
 
 def rules() -> None:
-    print("| Trials | Noise, random search | Noise, greedy search | Effect of 1 | Effect of 2 |\n|---|---|---|---|---|")
-    for trials in (20, 40, 100):
-        shares = (with_rules(trials, *case) for case in [(0, False), (0, True), (1, False), (2, False)])
-        print(f"| {trials} | {' | '.join(f'{share:.1%}' for share in shares)} |", flush=True)
+    print("| Trials | Noise, random search | Noise, greedy search | Effect of 1 | Effect of 2 | Of 2, in a pair |")
+    print("|---|---|---|---|---|---|")
+    for trials in (20, 40, 100, 300):
+        shares = (with_rules(trials, *case) for case in [(0,), (0, True), (1,), (2,), (2, False, True)])
+        print(f"| {trials} | {' | '.join(shares)} |", flush=True)
 
 
 def speed() -> None:

@@ -67,6 +67,7 @@ def test_the_input_dropout_mattered_most_in_the_thesis(shared):
     top = dict(list(found.importance["loss"].items())[:3])
     assert top == pytest.approx({"dropout_0": 0.31, "l2": 0.09, "activation": 0.05}, abs=0.015)
     assert [rule.feature for rule in found.rules[:2]] == ["dropout_0", "activation"]
+    assert found.association_rules[0].figures()["features"] == ["dropout_0", "activation"]
 
 
 @pytest.mark.parametrize(
@@ -88,7 +89,34 @@ def test_a_planted_effect_gets_its_rule_and_no_other(effect, advice):
 
 
 def test_pure_noise_gets_no_rule():
-    assert not [rule for seed in range(20) for rule in generated(seed, lambda config: 0, 20 + 5 * seed).rules]
+    noise = [generated(seed, lambda config: 0, 20 + 5 * seed) for seed in range(20)]
+    assert not [rule for found in noise for rule in (*found.rules, *found.association_rules)]
+
+
+@pytest.mark.parametrize(
+    ("effect", "features"),
+    [
+        (lambda config: -0.3 * (config["act"] == "relu"), {"act"}),
+        (lambda config: -0.3 * (config["act"] != "relu" and config["idle_0"] < 0.5), {"act", "idle_0"}),
+        (lambda config: -0.3 * all(config[f"idle_{n}"] < 0.7 for n in range(3)), {"idle_0", "idle_1", "idle_2"}),
+        # Neither matters alone.
+        (lambda config: -0.3 * ((config["idle_0"] < 0.5) == (config["idle_1"] < 0.5)), {"idle_0", "idle_1"}),
+    ],
+)
+def test_association_rules_name_the_parameters_that_act_together_and_no_others(effect, features):
+    rules = generated(0, effect, 400).figures()["association_rules"]
+    assert set(rules[0]["features"]) == {name for rule in rules for name in rule["features"]} == features
+
+
+def test_an_association_rule_s_figures_are_those_of_its_words():
+    found = generated(0, lambda config: -0.3 * (config["act"] == "relu" and config["rate"] < 0.75), 200)
+    rule = found.figures()["association_rules"][0]
+    words, cut = " and ".join(rule["conditions"]).rsplit(" ", 1)
+    assert words == "act is relu and rate is at or below"
+    met = found.good[[t.config["act"] == "relu" and t.config["rate"] <= float(cut) for t in found.record.trials]]
+    assert (rule["trials"], rule["good"], rule["support"]) == (len(met), met.sum(), met.sum() / 200)
+    assert (rule["confidence"], rule["lift"]) == pytest.approx((met.mean(), 4 * met.mean()))
+    assert b"<b>act is relu</b> and <b>rate is" in page([found])
 
 
 def test_an_effect_within_a_narrow_range_gets_its_rule():
@@ -107,6 +135,7 @@ def test_what_only_drifted_with_the_length_of_the_trials_gets_no_rule(made_run):
     trials = record_of([(0.5 / c["seconds"] + 0.02 * rng.random(), c["seconds"]) for c in configs], configs).trials
     (found,) = analysed([Record("made", trials, ["error", "time"], made_run(trials=0, final=False))])
     assert not found.rules
+    assert not found.association_rules
 
 
 def test_importance_finds_the_effect_in_any_unit():

@@ -11,7 +11,7 @@ from archfront.report.designs import derived_features
 from archfront.report.records import Floats, Record
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Feature:
     name: str
     values: Floats  # NaN where a trial has none

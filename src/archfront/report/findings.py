@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from archfront.report import contrasts, features, formats, influence, progress
+from archfront.report.associations import AssociationRule, association_rules
 from archfront.report.features import Feature
 from archfront.report.records import Record
 from archfront.report.rules import Rule, rules_of_thumb
@@ -36,8 +37,12 @@ class Findings:
         return None if accuracies is None or not len(accuracies) else float(accuracies.max())
 
     @cached_property
+    def exploring_rows(self) -> NDArray[np.intp]:
+        return np.flatnonzero([(trial.kind, trial.stage) == ("scratch", "explore") for trial in self.record.complete])
+
+    @cached_property
     def studied_rows(self) -> NDArray[np.intp]:
-        rows = np.flatnonzero([(trial.kind, trial.stage) == ("scratch", "explore") for trial in self.record.complete])
+        rows = self.exploring_rows
         return rows[np.linspace(0, len(rows) - 1, min(len(rows), MAX_STUDIED)).round().astype(np.intp)]
 
     @cached_property
@@ -63,6 +68,10 @@ class Findings:
     def rules(self) -> list[Rule]:
         return rules_of_thumb(self.studied, self.parameters + self.derived)
 
+    @cached_property
+    def association_rules(self) -> list[AssociationRule]:
+        return association_rules(self.studied, self.parameters, self.good[self.studied_rows])
+
     def evidence(self, rule: Rule) -> str:
         median, other = (formats.measured(self.record, rule.measure, v) for v in (rule.median, rule.other_median))
         return (
@@ -86,7 +95,8 @@ class Findings:
             "good": int(self.good.sum()),
             "bad": int((~self.good).sum()),
             "importance": self.importance,
-            "rules": [rule._asdict() for rule in self.rules],
+            "rules": [rule.figures() for rule in self.rules],
+            "association_rules": [rule.figures() for rule in self.association_rules],
         }
 
 

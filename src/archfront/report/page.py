@@ -13,7 +13,7 @@ import jinja2
 from archfront.files import write_whole
 from archfront.model.calibration import reliability
 from archfront.model.scores import label_pairs
-from archfront.report import charts, formats, influence, mistakes, progress, rules, sections
+from archfront.report import charts, formats, influence, mistakes, progress, sections, significance
 from archfront.report.components import block_components
 from archfront.report.findings import Findings, analysed
 from archfront.report.records import of_run
@@ -107,7 +107,7 @@ def _rendered(template: str, drawn: dict[str, Any], **context: Any) -> bytes:
         packed=base64.b64encode(packed).decode(),
         plotly=plotted and Path(str(distribution("plotly").locate_file(PLOTLY))).read_text("utf-8"),
         version=version("archfront"),
-        least_for_rules=rules.MIN_TRIALS,
+        least_for_rules=significance.MIN_TRIALS,
         least_for_importance=influence.MIN_TRIALS,
     )
     return text.encode(errors="backslashreplace")  # a file's name need not be valid text
