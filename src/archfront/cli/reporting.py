@@ -24,6 +24,12 @@ def report(
     reference: Annotated[
         str | None, Option(help="The hypervolume's reference point: a number for each objective, with commas.")
     ] = None,
+    next_space: Annotated[
+        Path | None, Option(metavar="FILE.toml", help="A new file for the narrowed space, to search next.")
+    ] = None,
+    space: Annotated[
+        str | None, Option(help="For --next-space: the preset or space file that a table's trials came from.")
+    ] = None,
     no_pictures: o.NoPictures = False,
     as_json: o.Json = False,
 ) -> None:
@@ -36,9 +42,17 @@ def report(
         reference=reference,
         pictures=not no_pictures,
         write=bool(out) or not as_json,
+        next_space=next_space,
+        space=space,
     )
+    told = sys.stderr if as_json else sys.stdout
     if made.path:
-        print(f"Wrote {made.path}", file=sys.stderr if as_json else sys.stdout)
+        print(f"Wrote {made.path}", file=told)
+    if made.next_space:
+        changed = ", ".join(made.next_space.reasons)
+        print(f"Wrote {next_space}" + (f", narrower in {changed}" if changed else ""), file=told)
+        for remark in made.next_space.remarks:
+            print(remark, file=told)
     if as_json:
         print(json.dumps(made.figures))
 

@@ -5,6 +5,7 @@ import json
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, Literal
@@ -59,15 +60,13 @@ class PresetFile(Strict):
 
 def load_preset(name: str | Path, network: tuple[str, Mapping[str, Any]] | None = None) -> tuple[Preset, PresetFile]:
     """`network` is the family and configuration of the network that a preset without a family tunes."""
-    try:
-        file = PresetFile.model_validate(_content(name))
-        file.objectives = [measure_named(objective, "objective") for objective in file.objectives]
+    file, parameters = read_preset(name)
+    with _faults_of(name):
         if network is None and file.family is None:
             raise ValueError("family: it is missing. A preset without one is for `archfront tune`")
         family, inherited = network or (str(file.family), {})
         for section in ("fixed", "parameters"):
             check_names(family, section, getattr(file, section))
-        parameters = {key: _parameter(key, written) for key, written in file.parameters.items()}
         preset = Preset(str(name), family, dict(inherited), {}, _tuning(file.optimizer))
         preset = preset.fixing(**file.fixed).searching(**parameters)
         if not parameters:
@@ -76,11 +75,25 @@ def load_preset(name: str | Path, network: tuple[str, Mapping[str, Any]] | None 
             raise ValueError("fixed.epochs: it is missing")
         for config in _probes(preset):
             check_config(family, config)
+    return preset, file
+
+
+def read_preset(name: str | Path) -> tuple[PresetFile, dict[str, Parameter]]:
+    """The file and its parameters, not yet checked against a family."""
+    with _faults_of(name):
+        file = PresetFile.model_validate(_content(name))
+        file.objectives = [measure_named(objective, "objective") for objective in file.objectives]
+        return file, {key: _parameter(key, written) for key, written in file.parameters.items()}
+
+
+@contextmanager
+def _faults_of(name: str | Path) -> Iterator[None]:
+    try:
+        yield
     except ValidationError as error:
         raise InputError(f"{name}: {first_fault(error)}") from None
     except (ValueError, RecursionError) as error:
         raise InputError(str(error) if str(name) in str(error) else f"{name}: {error}") from None
-    return preset, file
 
 
 def check_names(family: str, section: str, settings: Mapping[str, Any]) -> None:
