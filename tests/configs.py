@@ -27,6 +27,7 @@ SMALL_SKIPPY = {
     "zca_epsilon": Choice([1e-2]),
     "merge": Choice(["concat", "dense", "add"]),
     "max_width_ratio": Integer(1, 3),
+    "merge_after_activation": Choice([False, True]),
 }
 SPACES = {
     "skippy": Space(load_preset("skippy-augmented")[0].parameters | SMALL_SKIPPY),

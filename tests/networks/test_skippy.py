@@ -1,3 +1,4 @@
+import csv
 import json
 
 import pytest
@@ -5,7 +6,7 @@ from configs import random_config
 
 from archfront.networks.families import build
 from archfront.networks.files import describe_network, read_network
-from archfront.networks.layers import Add, Dropout, Shape
+from archfront.networks.layers import Activation, Add, Concat, Conv, Dropout, Shape
 
 COUNTS = ("parameters", "conv_layers", "features", "forward_macs")
 
@@ -37,10 +38,32 @@ def test_every_reference_network_agrees_exactly(shared, tmp_path):
         "table9": 443_424_247,
         "table9-pruned": 20_107_401,
         "table16": 90_128_311,
+        "table21-augmented": 90_128_311,
+        "table21-fine-tuned": 139_157_139,
+        "skippy2": 23_972_930,
     }.items(),
 )
 def test_the_thesis_s_networks_have_its_parameter_counts(name, parameters):
     assert read_network(name).graph().parameters == parameters
+
+
+def test_the_network_of_figure_24_is_the_best_recorded_trial(shared):
+    with (shared / "skippy/trials/fine_tuned.csv").open() as file:
+        best = min(csv.DictReader(file), key=lambda row: float(row["loss"]))
+    config = read_network("table21-fine-tuned").config
+    assert best.items() - {(key, str(value)) for key, value in config.items()} == {
+        (key, best[key]) for key in ("time", "loss", "failed")
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "merged", "next_layer"), [("table3-skippy", Conv, Activation), ("skippy2", Activation, Conv)]
+)
+def test_only_skippy2_activates_before_it_merges(name, merged, next_layer):
+    nodes = read_network(name).graph().nodes
+    first = next(number for number, node in enumerate(nodes) if isinstance(node.layer, Concat))
+    assert type(nodes[nodes[first].inputs[0]].layer) is merged
+    assert [type(node.layer) for node in nodes[first + 1 : first + 3]] == [Conv, next_layer]
 
 
 @pytest.mark.parametrize(("skip_dropout", "rates"), [(True, [0.1, None, 0.3]), (False, [None] * 3)])

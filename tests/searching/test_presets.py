@@ -26,6 +26,7 @@ TABLE_16 = read_network("table16")
             {"epoch_sp": Integer(5, 25), "batch_size_sp": Integer(50, 200), "dense_size_0": Integer(0, 4000)},
         ),
         ("skippy-augmented", 88, {"s_0": Integer(1, 4), "dropout_9": Real(0, 0.42), "rotation_range": Integer(0, 360)}),
+        ("skippy-future", 93, {"max_width_ratio": Integer(1, 7), "epochs_drop": Integer(1, 40), "s_0": Integer(1, 4)}),
     ],
 )
 def test_the_thesis_s_spaces(name, count, some):

@@ -38,6 +38,7 @@ class SkippyWhole(Normalised):
     max_width_ratio: PositiveInt = 1
     prune: bool = False
     skip_dropout: bool = True
+    merge_after_activation: bool = False  # Skippy2
 
 
 def _numbered(name: str, count: int, kind: Any) -> dict[str, Any]:

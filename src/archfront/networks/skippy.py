@@ -21,6 +21,8 @@ def build_skippy(config: Mapping[str, Any], image: Shape, classes: int) -> Graph
 
     def convolved(node: int, index: int, stride: int = 1) -> int:
         node = graph.add(square_conv(config[f"filters_{index}"], config[f"k_{index}"], stride, bias=True), node)
+        if config["merge_after_activation"]:
+            return skips.point(graph.add(activation, node))
         return graph.add(activation, skips.point(node))
 
     def dropped(node: int, index: int) -> int:
