@@ -79,6 +79,16 @@ def test_the_best_trial_stays_in_the_space_against_the_trend(table):
     assert changed("trials.csv", "space.toml") == {"batch_size": Integer(8, odd)}
 
 
+def test_an_option_that_was_never_tried_stays(table):
+    table(lambda c: c["join"] != "concat")
+    Path("wider.toml").write_text(SPACE + 'optimizer = ["SGD", "Adam", "Nadam"]')
+    Path("trials.csv").write_text(
+        Path("trials.csv").read_text().replace("Join", "Optimizer").replace("concat", "sgd").replace("add_det", "ADAM")
+    )
+    assert changed("trials.csv", "wider.toml") == {"optimizer": Choice(["SGD", "Nadam"])}
+    assert "hardly tried" in Path("next.toml").read_text().replace("\n#", "")
+
+
 def test_noise_narrows_nothing(table):
     for seed in range(10):
         table(lambda c: 0, 20 + 10 * seed, seed)

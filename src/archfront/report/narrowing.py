@@ -11,7 +11,7 @@ import numpy as np
 from archfront.optimize import Choice, Integer, Real
 from archfront.optimize.parameters import Parameter
 from archfront.report.conditions import MIN_SIDE, Condition
-from archfront.report.contrasts import good_trials
+from archfront.report.contrasts import Mask, good_trials
 from archfront.report.features import Feature
 from archfront.report.findings import Findings
 from archfront.runs.trial import Trial
@@ -37,7 +37,8 @@ def narrowed(findings: Findings, space: Mapping[str, Parameter]) -> dict[str, Ch
         if parameter != space[name]:
             reason = f"{rule.advice}. {findings.evidence(rule)}"
             spared = f" More is left in, to hold the {len(kept):,} best trials." if parameter != advised else ""
-            changes[name] = Change(parameter, reason + spared)
+            untried = isinstance(parameter, Choice) and any(_is_untried(feature, o) for o in parameter.options)
+            changes[name] = Change(parameter, reason + spared + untried * " Options that were hardly tried stay.")
     return changes
 
 
@@ -85,12 +86,18 @@ def _narrowed(parameter: Parameter, condition: Condition, kept: Sequence[Any]) -
 
 
 def _admits(condition: Condition, option: Any) -> bool:
-    """Nothing speaks against an option that was hardly tried."""
     feature = condition.feature
     if not feature.options:
         return not isinstance(option, int | float) or bool(condition.admits(np.array([option], float))[0])
-    tried = np.isin(feature.values, [code for code, each in enumerate(feature.options) if _text(each) == _text(option)])
-    return bool(tried.sum() < MIN_SIDE or condition.holds[tried].any())
+    return _is_untried(feature, option) or bool(condition.holds[_having(feature, option)].any())
+
+
+def _is_untried(feature: Feature, option: Any) -> bool:
+    return bool(feature.options and _having(feature, option).sum() < MIN_SIDE)
+
+
+def _having(choice: Feature, option: Any) -> Mask:
+    return np.isin(choice.values, [n for n, each in enumerate(choice.options or ()) if _text(each) == _text(option)])
 
 
 def _text(value: Any) -> str:

@@ -46,10 +46,10 @@ def next_space(findings: Findings, space: str | None) -> NextSpace:
         raise InputError(f"{record.name} searched no space: --next-space takes a run of `search` or `tune`")
 
     changes, trials = narrowed(findings, parameters), len(findings.exploring_rows)
-    if not changes:
-        few = f"that takes {MIN_TRIALS} complete trials of the space, and there are {trials}"
-        cause = few if trials < MIN_TRIALS else "no rule of thumb rules out a part of the space"
-        remarks.append(f"Nothing is narrowed: {cause}.")
+    if trials < MIN_TRIALS:
+        remarks.append(f"Nothing is narrowed: that takes {MIN_TRIALS} complete trials of the space, not {trials}.")
+    elif not changes:
+        remarks.append("Nothing is narrowed: no part of the space is both clearly worse and without a best trial.")
     file = file.model_copy(update={"about": printable(f"The space after the {trials:,} trials of {record.name}.")})
     lines = [*(line for remark in remarks for line in _comment(remark)), *_lines(file, parameters, changes)]
     return NextSpace("\n".join(lines) + "\n", {name: change.reason for name, change in changes.items()}, remarks)
