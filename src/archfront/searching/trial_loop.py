@@ -113,10 +113,12 @@ class TrialLoop:
     def _start_waiting(self) -> None:
         workers = self._pool.admitted()
         while self._waiting and len(self._running) < workers + (workers and self._pool.queues and _spares(workers)):
-            if len(self._running) >= workers and not self._allowance(self._waiting[0], after=self._longest):
-                break  # in a queue it might start too late
+            is_queued = len(self._running) >= workers
+            within = self._allowance(self._waiting[0], after=is_queued * self._longest)
+            if is_queued and not within:
+                break  # it might start too late there, so it waits for a free worker
             trial = self._waiting.popleft()
-            if not self._failures.are_hopeless and (within := self._allowance(trial)):
+            if within and not self._failures.are_hopeless:
                 self._start(trial, within)
             else:
                 self._withdraw(trial)
