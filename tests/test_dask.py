@@ -10,12 +10,12 @@ import distributed
 import pytest
 from commands import eventually
 
-from archfront import InputError
+from archfront import InputError, SearchError
 from archfront.model.design import Designer
 from archfront.networks.layers import Shape
 from archfront.workers import remote, tasks
 from archfront.workers.connection import connected
-from archfront.workers.jobs import Lost, Staged, Train, Watch
+from archfront.workers.jobs import Describe, Lost, Staged, Train, Watch
 from archfront.workers.pool import Resources, opened_pool
 
 FILES = "images.npy", "targets.npy", "groups.npy", "digests.npy"
@@ -41,17 +41,17 @@ def pool_on(cluster, folder, workers=None):
 def sleep(pool, seconds, starts=None, within=100):
     design = Designer("resnet", {}, Shape(8, 8, 3), 2, 10).design({"repeats": 1, "width": 4, "seconds": seconds})
     note = (starts if starts is not None else []).append
-    return pool.submit(Train(design, Staged(10, 10), 0, within), lambda speed: Watch(), note)
+    return pool.submit(Train(design, Staged(10, 10), 0, within), pool.admitted(), lambda speed: Watch(), note)
 
 
 def test_an_adaptive_cluster_grows_for_the_trials_and_shrinks_after_them(folder):
-    with distributed.LocalCluster(0, local_directory=folder / "node", **LOOPBACK) as cluster:
+    with distributed.LocalCluster(n_workers=0, local_directory=folder / "node", **LOOPBACK) as cluster:
         cluster.adapt(maximum=2, interval="100ms", wait_count=10, target_duration="500ms")
         with distributed.Client(cluster, set_as_default=False) as client, pool_on(client, folder) as pool:
             eventually(lambda: len(cluster.workers) == 1)
             places, running = set(), set()
             for _ in range(200):
-                running |= {sleep(pool, 0.4) for _ in range(pool.admitted() + 1 - len(running))}
+                running |= {sleep(pool, 0.4) for _ in range(len(pool.admitted()) + 1 - len(running))}
                 done, running = wait(running, return_when="FIRST_COMPLETED")
                 if len(places := places | {Path(future.result().note) for future in done}) == 2:
                     break
@@ -68,7 +68,9 @@ def test_an_adaptive_cluster_grows_for_the_trials_and_shrinks_after_them(folder)
 def client(folder):
     """Of one Dask worker with one thread, in this process."""
     with (
-        distributed.LocalCluster(1, processes=False, protocol="tcp", local_directory=folder, **LOOPBACK) as cluster,
+        distributed.LocalCluster(
+            n_workers=1, processes=False, protocol="tcp", local_directory=folder, **LOOPBACK
+        ) as cluster,
         distributed.Client(cluster) as client,
     ):
         yield client
@@ -76,7 +78,7 @@ def client(folder):
 
 def test_trials_are_tasks_and_as_many_run_at_once_as_there_are_seats(client, folder):
     with pool_on(client, folder, workers=2) as pool:
-        assert pool.admitted() == 2
+        assert len(pool.admitted()) == 2
         first, second, third = (sleep(pool, 1.5, starts := []), sleep(pool, 1.5, starts), sleep(pool, 0.1, starts))
         late = sleep(pool, 0.1, within=1)
         eventually(lambda: len(starts) == 2)
@@ -91,20 +93,43 @@ def test_trials_are_tasks_and_as_many_run_at_once_as_there_are_seats(client, fol
 
 def test_a_worker_that_falls_silent_is_not_waited_for(client, folder, monkeypatch):
     with pool_on(client, folder) as pool:
-        pool.admitted()
-        monkeypatch.setattr(tasks, "SILENT_SECONDS", 0.5)
+        (worker,) = pool.admitted()
+        monkeypatch.setattr(tasks, "SILENT_SECONDS", 1)
         with pytest.raises(Lost, match="does not answer"):
             sleep(pool, 60).result()
+        assert worker not in pool.admitted()
 
 
-def test_a_worker_with_other_code_of_the_same_version_is_refused(folder, monkeypatch):
-    monkeypatch.setattr(remote, "code_digest", lambda: "changed")
+def test_a_worker_gets_a_backbone_from_the_coordinator(client, folder):
+    (folder / "backbone.safetensors").write_bytes(weights := bytes(range(256)) * 10)
+    with pool_on(client, folder) as pool:
+        assert pool.alone(Describe(None, "backbone.safetensors"), Watch()) == weights
+
+
+def test_every_seat_gets_a_trial_where_the_threads_say_nothing_of_the_seats(folder):
+    def machine(devices):
+        return dask_cluster.worker(address, folder / "node", 16, DEVICES=devices, PYTHONPATH=dask_cluster.SLEEPING)
+
+    with dask_cluster.scheduler(folder) as address, machine("a b c"), machine("a"), pool_on(address, folder) as pool:
+        eventually(lambda: len(pool.admitted()) == 4)
+        starts = []
+        futures = [sleep(pool, 60, starts) for _ in range(4)]
+        eventually(lambda: len(set(starts)) == 4 or any(future.done() for future in futures))
+        assert not any(future.done() for future in futures)
+
+
+def test_a_worker_with_other_code_or_none_is_left_out_and_lives_on(folder, monkeypatch):
     with (
-        distributed.LocalCluster(1, local_directory=folder, **LOOPBACK) as cluster,
-        pytest.raises(InputError, match="its archfront differs"),
-        pool_on(cluster.scheduler_address, folder),
+        distributed.LocalCluster(n_workers=1, local_directory=folder, **LOOPBACK) as cluster,
+        cluster.get_client() as client,
     ):
-        pass
+        monkeypatch.setattr(remote, "code_digest", lambda: "changed")
+        with pytest.raises(InputError, match="its archfront differs"), pool_on(client, folder):
+            pass
+        (address,) = client.run(exec, "import sys; sys.modules['archfront.workers.remote'] = None")
+        with pytest.raises(SearchError, match="same archfront on every machine"), pool_on(client, folder):
+            pass
+        assert [*client.nthreads()] == [address]
 
 
 @pytest.mark.parametrize(

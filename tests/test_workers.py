@@ -60,7 +60,8 @@ def test_a_pause_counts_neither_in_a_training_s_time_nor_as_a_hang(tmp_path):
 def test_threads_give_way_to_other_programs_and_come_back(monkeypatch):
     system, counts, threads = SimpleNamespace(now=0, idle=0, own=0), [], Threads()
     monkeypatch.setattr(time, "perf_counter", lambda: system.now)
-    monkeypatch.setattr(psutil, "cpu_times", lambda: system)
+    monkeypatch.setattr(psutil, "cpu_times", lambda percpu: [system, SimpleNamespace(idle=system.now)])
+    monkeypatch.setattr(psutil.Process, "cpu_affinity", lambda _: [0], raising=False)  # the other core is no use
     monkeypatch.setattr(psutil.Process, "cpu_times", lambda _: (system.own / 2, 0))  # the worker and its supervisor
     monkeypatch.setattr(torch, "set_num_threads", counts.append)
     monkeypatch.setattr(torch, "get_num_threads", lambda: counts[-1])

@@ -27,6 +27,8 @@ def execute(job, device, threads, supervisor, send):
             return jobs.Hardware(f"sleeping {device}", None, False)
         case jobs.Time(design):
             return 1e-3 * design.recipe.batch_size
+        case jobs.Describe(file=file):
+            return Path(file).read_bytes()
         case types.SimpleNamespace(source=source):  # whatever a test wants to know of the process
             return eval(source)
     rng, began = np.random.default_rng(job.seed), time.perf_counter()

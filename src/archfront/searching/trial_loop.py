@@ -111,23 +111,24 @@ class TrialLoop:
         return self._scheduler.allowance(trial, self._trials, self._clock.left - after)
 
     def _start_waiting(self) -> None:
-        workers = self._pool.admitted()
-        while self._waiting and len(self._running) < workers + (workers and self._pool.queues and _spares(workers)):
-            is_queued = len(self._running) >= workers
+        workers = self._pool.admitted() if self._waiting else []
+        room = len(workers) + self._pool.queues * _spares(len(workers))
+        while workers and self._waiting and len(self._running) < room:
+            is_queued = len(self._running) >= len(workers)
             within = self._allowance(self._waiting[0], after=is_queued * self._longest)
             if is_queued and not within:
                 break  # it might start too late there, so it waits for a free worker
             trial = self._waiting.popleft()
             if within and not self._failures.are_hopeless:
-                self._start(trial, within)
+                self._start(trial, within, workers)
             else:
                 self._withdraw(trial)
 
-    def _start(self, trial: Trial, within: float) -> None:
+    def _start(self, trial: Trial, within: float, workers: list[Worker]) -> None:
         job, running = self._results.job(trial, within), Running(trial)
         assert not callable(job)
         watch = partial(self._workspace.costs.watch, job.design, within)
-        future = self._pool.submit(job, watch, lambda worker: running.starts.append((worker, self._clock.elapsed)))
+        future = self._pool.submit(job, workers, watch, lambda on: running.starts.append((on, self._clock.elapsed)))
         self._running[future] = running
         future.add_done_callback(lambda _: running.ended.append(self._clock.elapsed))
         if not running.starts:

@@ -2,11 +2,11 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import distributed
 
@@ -54,8 +54,8 @@ class Cluster:
     def hosts(self) -> list["RemoteMachine"]:
         return [each for each in self._machines.values() if each.seats and not each.is_gone]
 
-    def place(self, trial: TrialJob, on_start: Callable[[Worker], None]) -> Future[Any]:
-        """Dask chooses the worker. `on_start` is called again if it has to choose another."""
+    def place(self, trial: TrialJob, workers: Sequence[Worker], on_start: Callable[[Worker], None]) -> Future[Any]:
+        """On one of the workers. `on_start` is called again if Dask has to try another."""
 
         def heard(message: Message) -> None:
             if machine := self._machines.get(message.address):
@@ -63,16 +63,22 @@ class Cluster:
                 if message.kind == "placed":
                     on_start(Worker(machine, message.content))
 
-        arguments = trial, self.files_of(trial.job), time.time() + self._ahead
-        return self.tasks.submit("trial", "trial", arguments, heard).result
+        seats = defaultdict(list)
+        for host, number in workers:
+            seats[cast(RemoteMachine, host)].append(number)
+        offered = {each.address: seats[each] for each in self._candidates(seats)}
+        call = "trial", (trial, offered, self.files_of(trial.job), time.time() + self._ahead)
+        return self.tasks.submit("trial", call, heard, [*offered], max(trial.job.within, 1) / 2).result
+
+    def _candidates(self, seats: Mapping["RemoteMachine", list[int]]) -> list["RemoteMachine"]:
+        """Dask shares tasks out by threads. Unless seats are in proportion to those, it is told which has most room."""
+        if len(ratios := {len(own) / each.threads for each, own in seats.items()}) == 1 and max(ratios) <= 1:
+            return [*seats]
+        loads = Counter(task.address or next(iter(task.candidates)) for task in self.tasks.pending)
+        return [min(seats, key=lambda each: (loads[each.address] + 1) / len(seats[each]))]
 
     def files_of(self, job: Job) -> Files:
         return {name: (self.folder / name).stat().st_size for name in files_of(job, self.folder)}
-
-    def requeue(self) -> None:
-        """Dask does not look at the trials that wait again when a worker's seats change."""
-        seated = {address for address, each in self._machines.items() if not each.is_gone}
-        self.tasks.recall("its worker left", lambda task: task.is_trial and task.address not in seated)
 
     def close(self) -> None:
         self._closed.set()
@@ -89,10 +95,11 @@ class Cluster:
                 for address in known.keys() - present.keys():
                     known[address].leave()
                 stays = {address: each for address, each in known.items() if each.fault or not each.is_gone}
-                self._machines = {address: stays.get(address) or RemoteMachine(self, address) for address in present}
-                self.tasks.recall("its worker does not answer", lambda task: task.is_silent)
-                if not self.hosts():
-                    self.requeue()
+                self._machines = {
+                    address: stays.get(address) or RemoteMachine(self, address, threads)
+                    for address, threads in present.items()
+                }
+                self._recall_the_hopeless()
                 self._closed.wait(ROLL_CALL_SECONDS)
         except Exception:  # Dask has no one error for a scheduler that is gone
             pass
@@ -101,15 +108,27 @@ class Cluster:
             machine.leave()
         self.tasks.recall("the scheduler is gone")
 
+    def _recall_the_hopeless(self) -> None:
+        """Dask would wait for ever with a task that has no candidate left, and for minutes with a frozen worker."""
+        now = time.perf_counter()
+        frozen = [self._machines.get(task.address or "") for task in self.tasks.pending if task.deadline < now]
+        for machine in filter(None, frozen):
+            machine.is_gone = True  # before the trial is submitted again
+        self.tasks.recall("its worker does not answer", lambda task: task.deadline < now and bool(task.address))
+        self.tasks.recall("it waited too long for a worker", lambda task: task.deadline < now)
+        for machine in filter(None, frozen):
+            machine.leave()
+        left = {address for address, each in self._machines.items() if not each.is_gone}
+        self.tasks.recall("its worker left the cluster", lambda task: left.isdisjoint(task.candidates))
+
 
 class RemoteMachine:
     """One Dask worker. It has seats from when it is ready until it `is_gone`."""
 
-    def __init__(self, cluster: Cluster, address: str) -> None:
-        self._cluster, self._address, self.is_gone = cluster, address, False
+    def __init__(self, cluster: Cluster, address: str, threads: int) -> None:
+        self._cluster, self.address, self.threads, self.is_gone = cluster, address, threads, False
         self.name: str | None = address
         self.seats: dict[int, Seat] = {}
-        self.admitted: Collection[int] = []
         self.fault: Exception | None = None
         self._session: Task | None = None
         self._session = self._task("start", "open", cluster.device, cluster.count)
@@ -119,35 +138,28 @@ class RemoteMachine:
         arguments = number, job, watch, self._cluster.files_of(job)
         return self._task(type(job).__name__.lower(), "job", *arguments, on_note=on_note).result
 
-    def admit(self, numbers: Collection[int]) -> None:
-        before = self.admitted
-        with suppress(Lost):
-            self._task("admit", "admit", numbers).result.result()
-            self.admitted = numbers
-        if len(numbers) < len(before) or not any(each.admitted for each in self._cluster.hosts() if each is not self):
-            self._cluster.requeue()
-
     def give_all_to(self, number: int) -> None:
         self.seats = self._task("resize", "give_all_to", number).result.result()
 
     def hear(self, message: Message) -> None:
         if message.kind == "remark":
-            self._cluster.remark(f"On {self._address}: {message.content}")
+            self._cluster.remark(f"On {self.address}: {message.content}")
         elif message.kind == "unusable" and not self.is_gone:
             self._dismiss(message.content)
 
     def leave(self) -> None:
-        """Its trials are Dask's to run elsewhere, or end by themselves."""
+        """A trial that it had begun is Dask's to run elsewhere. One that may be queued here is submitted again."""
         self.is_gone = True
         self._cluster.tasks.recall(
-            "its worker left the cluster", lambda task: not task.is_trial and task.address == self._address
+            "its worker left the cluster",
+            lambda task: self.address in task.candidates and (not task.address or len(task.candidates) == 1),
         )
         if self._session:
             self._session.release()
 
     def _dismiss(self, error: BaseException) -> None:
         advice = "" if isinstance(error, InputError | SearchError) else ". Is the same archfront on every machine?"
-        message = f"the Dask worker {self._address} cannot be used: {error}{advice}"
+        message = f"the Dask worker {self.address} cannot be used: {error}{advice}"
         self._cluster.remark(f"Note: {message}")
         self.fault = (InputError if isinstance(error, InputError) else SearchError)(message)
         self.leave()
@@ -168,7 +180,7 @@ class RemoteMachine:
             if isinstance(future.exception(), Lost) and not self.is_gone:  # the next roll call tries it anew
                 self.leave()
 
-        task = self._cluster.tasks.submit(name, method, arguments, heard, self._address)
+        task = self._cluster.tasks.submit(name, (method, arguments), heard, [self.address])
         task.result.add_done_callback(ended)
         if self.is_gone:
             self.leave()

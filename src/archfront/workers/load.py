@@ -7,6 +7,7 @@ from contextlib import suppress
 import psutil
 
 MIN_FREE = 0.1
+UNUSED = "idle", "iowait", "steal"  # fewer threads would not win back what a host steals
 
 
 class LoadMeter:
@@ -29,9 +30,10 @@ class LoadMeter:
 
 
 def _spare_seconds(pids: Iterable[int]) -> dict[int | None, float]:
-    """What a host steals counts as well, since fewer threads would not win it back."""
-    system = psutil.cpu_times()
-    seconds: dict[int | None, float] = {None: sum(getattr(system, name, 0) for name in ("idle", "iowait", "steal"))}
+    cores, own = psutil.cpu_times(percpu=True), psutil.Process()
+    allowed = own.cpu_affinity() if hasattr(own, "cpu_affinity") else range(len(cores))  # macOS has no masks
+    unused = (getattr(core, name, 0) for at, core in enumerate(cores) if at in allowed for name in UNUSED)
+    seconds: dict[int | None, float] = {None: sum(unused)}
     for pid in pids:
         with suppress(psutil.Error):
             seconds[pid] = sum(psutil.Process(pid).cpu_times()[:2])

@@ -2,8 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -19,7 +19,6 @@ from archfront.workers.jobs import (
     Hardware,
     Job,
     JobFailed,
-    Lost,
     Probe,
     TrialJob,
     Watch,
@@ -66,9 +65,6 @@ class Host(Protocol):
 
     name: str | None
     seats: dict[int, Seat]
-    admitted: Collection[int]  # the seats that take trials
-
-    def admit(self, numbers: Collection[int]) -> None: ...
 
     def submit(self, number: int, job: Job, watch: Watch, on_note: OnNote) -> Future[Any]: ...
 
@@ -109,7 +105,6 @@ class Machine:
         affordable = max(1, self._memory // (2 * WORKER_BYTES))
         self._processes: dict[int, WorkerProcess] = {}
         self.seats: dict[int, Seat] = {}
-        self.admitted: Collection[int] = []
         self._latest: dict[int, Future[Any]] = {}  # each seat's trial
         self._placing, self._cpu_workers = threading.Lock(), min(cores, MAX_CPU_WORKERS, affordable)
         self._meter = LoadMeter(LOAD_SECONDS)
@@ -144,17 +139,14 @@ class Machine:
     def hosts(self) -> list["Machine"]:
         return [self]
 
-    def admit(self, numbers: Collection[int]) -> None:
-        self.admitted = numbers
-
-    def place(self, trial: TrialJob, on_start: Callable[[Worker], None]) -> Future[Any]:
-        """On a seat that is free."""
+    def place(self, trial: TrialJob, workers: Sequence[Worker], on_start: Callable[[Worker], None]) -> Future[Any]:
+        """On the first of the workers that is free."""
         with self._placing:
-            busy = {number for number, future in self._latest.items() if not future.done()}
-            if not (free := [number for number in self.admitted if number in self.seats.keys() - busy]):
-                raise Lost("no worker was free")
-            on_start(worker := Worker(self, free[0]))
-            job = paced(trial.job, trial.speeds.get(worker.seat.kind, 1))
+            latest = {worker: self._latest.get(worker.number) for worker in workers}
+            if all(latest.values()):  # only a cluster's trial ever waits here, once a worker is left out
+                wait([*filter(None, latest.values())], return_when=FIRST_COMPLETED)
+            on_start(worker := next(worker for worker, last in latest.items() if not last or last.done()))
+            job = paced(trial.job, trial.speeds[worker.seat.kind])
             self._latest[worker.number] = future = worker.submit(job, trial.watch)
         return future
 
@@ -207,8 +199,9 @@ class Machine:
         places = [devices[number % len(devices)] for number in self._processes]
         with ThreadPoolExecutor(len(places)) as threads:
             answers = [threads.submit(self._asked, number, Probe(), place) for number, place in enumerate(places)]
-        errors = {place: answer.exception() for place, answer in zip(places, answers, strict=True)}
-        unfit = {place: error for place, error in errors.items() if place != "cpu" and isinstance(error, JobFailed)}
+        errors = [(place, answer.exception()) for place, answer in zip(places, answers, strict=True)]
+        fit = {"cpu", *(place for place, error in errors if not isinstance(error, JobFailed))}  # for any one worker
+        unfit = {place: error for place, error in errors if place not in fit}
         if not unfit:
             return places, [answer.result() for answer in answers]
         others = [device for device in devices if device not in unfit] or ["cpu"]

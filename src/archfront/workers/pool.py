@@ -1,7 +1,7 @@
 """The workers that a command has, wherever they are, and how fast each kind is."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -79,21 +79,20 @@ class WorkerPool:
         """Whether it takes trials for which no worker is free yet. They tell an adaptive cluster to grow."""
         return not isinstance(self._place, Machine)
 
-    def admitted(self) -> int:
-        """How many workers take trials: those that are timed, and not left out."""
-        fit, count = set(filter(self.is_timed, self.workers)), 0
-        for host in self._place.hosts():
-            if (numbers := [number for number in host.seats if Worker(host, number) in fit]) != host.admitted:
-                host.admit(numbers)
-            count += len(host.admitted)
-        return count
+    def admitted(self) -> list[Worker]:
+        """Those that take trials. A new kind is timed first."""
+        return [*filter(self.is_timed, self.workers)]
 
     def submit(
-        self, job: Train | FitProbe, watch: Callable[[float], Watch], on_start: Callable[[Worker], None]
+        self,
+        job: Train | FitProbe,
+        workers: Sequence[Worker],
+        watch: Callable[[float], Watch],
+        on_start: Callable[[Worker], None],
     ) -> Future[Any]:
-        """To any admitted worker. `watch` takes a speed."""
-        speeds = {worker.seat.kind: speed for worker in self.workers if (speed := self.speed(worker.seat))}
-        return self._place.place(TrialJob(job, watch(min(speeds.values(), default=1)), speeds), on_start)
+        """To whichever of the admitted `workers` is free. `watch` takes a speed."""
+        speeds = {worker.seat.kind: self.speed(worker.seat) for worker in workers}
+        return self._place.place(TrialJob(job, watch(min(speeds.values())), speeds), workers, on_start)
 
     def bench(self, worker: Worker, reason: str) -> None:
         self._remark(f"A worker on {worker.label} is left out from here on: {reason}")

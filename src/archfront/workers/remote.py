@@ -24,12 +24,13 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 import distributed
+from distributed.comm.core import CommClosedError
 from distributed.core import Status
 from filelock import FileLock
 
 from archfront.errors import InputError, SearchError
 from archfront.workers.jobs import Job, Lost, TrialJob, Watch
-from archfront.workers.machine import Machine, Seat, usable_cores
+from archfront.workers.machine import Machine, Seat, Worker, usable_cores
 
 LOOK_SECONDS = 0.25
 ALIVE_SECONDS = 10  # between signs of life
@@ -60,7 +61,7 @@ def chunk_key(search: str, address: str, name: str, offset: int) -> str:
 
 
 def serve(search: str, digest: str, task: str, request: bytes) -> None:
-    """Every task. The request is pickled, since Dask would rebuild the tuples within."""
+    """Every task. The request is read only once the code is known to be the same."""
     if digest != code_digest():
         raise InputError("its archfront differs from the coordinator's: install the same one on every machine")
     worker = distributed.get_worker()
@@ -83,6 +84,8 @@ def serve(search: str, digest: str, task: str, request: bytes) -> None:
             send("result", getattr(session, method)(send, *arguments))
         else:
             raise Lost("its worker has left the search")
+    except (CommClosedError, TimeoutError) as error:
+        send("error", Lost(f"its worker lost the connection ({error})"))
     except OSError as error:  # such as a full disk, which is no fault of the job
         send("unusable", SearchError(f"{error}. Make room there, or set TMPDIR"))
         send("error", Lost(str(error)))
@@ -125,11 +128,8 @@ class Session:
             _sessions[self._search, worker.address] = self
             threading.Thread(target=self._live, args=[stack.pop_all()], daemon=True).start()
         self._awaited(in_thread(lambda: self._machine.settle(lambda remark: send("remark", remark))))
+        self._offer(len(self._machine.seats)).result()
         return socket.gethostname(), self._machine.seats
-
-    def admit(self, send: Send, numbers: list[int]) -> None:
-        self._machine.admit(numbers)
-        self._offer(len(numbers)).result()
 
     def give_all_to(self, send: Send, number: int) -> dict[int, Seat]:
         self._machine.give_all_to(number)
@@ -139,8 +139,8 @@ class Session:
         self._fetch(files, send)
         return self._awaited(self._machine.submit(number, job, watch, lambda note: send("note", note)))
 
-    def trial(self, send: Send, trial: TrialJob, files: Files, submitted: float) -> Any:
-        """`submitted` is on the scheduler's clock."""
+    def trial(self, send: Send, trial: TrialJob, seats: Mapping[str, list[int]], files: Files, submitted: float) -> Any:
+        """`seats` are those that each Dask worker may use. `submitted` is on the scheduler's clock."""
         if len(self._machine.seats) > self._worker.state.nthreads:  # or its threads would limit the trials
             distributed.secede()
         self._fetch(files, send)
@@ -148,7 +148,8 @@ class Session:
         if waited > trial.job.within / 2:
             raise Lost("it waited too long for a worker")
         trial = trial._replace(job=replace(trial.job, within=trial.job.within - waited))
-        return self._awaited(self._machine.place(trial, lambda worker: send("placed", worker.number)))
+        workers = [Worker(self._machine, number) for number in seats[self._worker.address]]
+        return self._awaited(self._machine.place(trial, workers, lambda worker: send("placed", worker.number)))
 
     def _awaited(self, future: Future[Any]) -> Any:
         wait([future])

@@ -3,7 +3,7 @@
 import pickle
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from functools import partial
@@ -24,22 +24,28 @@ GRAPH_BYTES = 2**20  # a larger request is scattered, since the scheduler would 
 
 @dataclass
 class Task:
-    address: str | None  # where it must run or, for a trial, was last heard from
+    candidates: Collection[str]  # the Dask workers that may run it
     on_message: Callable[[Message], None]
-    is_trial: bool
+    deadline: float  # for the next message
+    address: str | None = None  # where it was last heard from
     result: Future[Any] = field(default_factory=Future)
-    heard: float = field(default_factory=time.perf_counter)
     in_dask: Any = None  # Dask's future. It keeps a task for as long as that is referred to
     outcome: dict[str, Any] | None = None
-
-    @property
-    def is_silent(self) -> bool:
-        return time.perf_counter() - self.heard > SILENT_SECONDS
 
     def release(self) -> None:
         """Dask then forgets it, whether it has run or not."""
         if self.in_dask:
             self.in_dask.release()
+
+
+class Call:
+    """Unpickling makes it, within the task. A Dask worker shuts down if it cannot import a task's own function."""
+
+    def __init__(self, *arguments: Any) -> None:
+        self._arguments = arguments
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return remote.serve, self._arguments
 
 
 class Tasks:
@@ -50,23 +56,30 @@ class Tasks:
         self._chunks: dict[str, object] = {}  # the one that each worker is reading
         self.listening = in_thread(self._listen)
 
+    @property
+    def pending(self) -> list[Task]:
+        return [*self._pending.copy().values()]
+
     def submit(
-        self, name: str, method: str, arguments: Any, on_message: Callable[[Message], None], address: str | None = None
+        self,
+        name: str,
+        call: tuple[str, Any],
+        on_message: Callable[[Message], None],
+        candidates: list[str],
+        patience: float | None = None,
     ) -> Task:
-        """Without an address, Dask picks a worker with a seat, and another if that one dies."""
-        key, request = f"archfront-{name}-{uuid.uuid4().hex}", pickle.dumps((method, arguments))
-        task = self._pending[key] = Task(address, on_message, is_trial=not address)
-        where = {"workers": [address], "priority": 1} if address else {"resources": {self.search: 1}}
+        """`call` is a session's method with its arguments. A trial waits for a seat, and has so much `patience`."""
+        key = f"archfront-{name}-{uuid.uuid4().hex}"
+        request = pickle.dumps(Call(self.search, remote.code_digest(), key, pickle.dumps(call)))
+        task = self._pending[key] = Task(candidates, on_message, time.perf_counter() + (patience or SILENT_SECONDS))
+        needs: dict[str, Any] = {"resources": {self.search: 1}} if patience else {"priority": 1}
 
         def start() -> None:
-            sent = self._client.scatter(request, [address], hash=False) if is_large else request
-            future = self._client.submit(
-                remote.serve, self.search, remote.code_digest(), key, sent, key=key, fifo_timeout=0, **where
-            )
-            task.in_dask = future
-            future.add_done_callback(partial(self._ended, key))
+            sent = self._client.scatter(request, candidates, hash=False) if is_large else request
+            task.in_dask = self._client.submit(pickle.loads, sent, key=key, workers=candidates, fifo_timeout=0, **needs)
+            task.in_dask.add_done_callback(partial(self._ended, key))
 
-        if is_large := bool(address) and len(request) > GRAPH_BYTES:
+        if is_large := len(candidates) == 1 and len(request) > GRAPH_BYTES:
             in_thread(partial(self._trying, key, start))
         else:
             self._trying(key, start)
@@ -94,7 +107,7 @@ class Tasks:
             in_thread(partial(self._trying, key, partial(self._send, address, *content)))
         if not (task := self._pending.get(key)):
             return
-        task.address, task.heard = address, time.perf_counter()
+        task.address, task.deadline = address, time.perf_counter() + SILENT_SECONDS
         if kind in ("result", "error"):  # once Dask knows that the seat is free, and how long the task took
             task.outcome = {kind: content}
             if task.in_dask and task.in_dask.done():
