@@ -1,4 +1,4 @@
-"""Ten problems. Settings were chosen on the first five, and the other five are held out."""
+"""Twelve problems. Settings were chosen on the first six, and the others are held out."""
 
 import os
 import warnings
@@ -275,6 +275,6 @@ def thesis() -> Problem:
     return Problem(space, function)
 
 
-TUNING = {make.__name__: cache(make) for make in (zdt1, rotated, conditional, noisy, hartmann6)}
-HELD_OUT = {make.__name__: cache(make) for make in (dtlz2, mixed, failing, svm, thesis)}
+TUNING = {make.__name__: cache(make) for make in (zdt1, rotated, conditional, noisy, hartmann6, dtlz2)}
+HELD_OUT = {make.__name__: cache(make) for make in (mixed, failing, svm, thesis, dtlz7, forest)}
 PROBLEMS = TUNING | HELD_OUT

@@ -144,3 +144,18 @@ class TestEveryMethod:
 def test_the_optimiser_imports_nothing_of_torch_or_images():
     check = "import sys, archfront.optimize; assert not {'torch', 'PIL'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_three_objectives_that_stop_at_zero_do_not_hold_it_at_the_edges():
+    """The front is an eighth of the unit sphere."""
+
+    def on_a_sphere(config):
+        up, around, *others = config.values()
+        direction = np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)
+        return dict(zip("xyz", (1 + np.square(others).sum()) * np.array(direction), strict=True))
+
+    space = Space(dict.fromkeys("ab", Real(0, np.pi / 2)) | dict.fromkeys("cdefghij", Real(-0.5, 0.5)))
+    optimizer = Optimizer(space, list("xyz"), seed=0)
+    for _ in range(50):
+        optimizer.tell(trial := optimizer.ask(), on_a_sphere(trial.config))
+    assert np.median([np.linalg.norm([*trial.values.values()]) for trial in optimizer.trials[-15:]]) < 1.2

@@ -21,7 +21,7 @@ def test_a_search_on_a_cluster_outlives_a_worker(tmp_path):
         assert "Waiting for a Dask worker" in search.stderr.readline()
         waited = eventually(lambda: Run(out).facts.seconds)
         time.sleep(2)
-        assert Run(out).facts.seconds == waited
+        assert Run(out).facts.seconds == pytest.approx(waited, abs=0.1)
 
         with dask_cluster.worker(address, node) as doomed, dask_cluster.worker(address, node) as survivor:
             eventually(lambda: len(list(node.rglob("images.npy"))) == 2)

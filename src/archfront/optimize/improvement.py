@@ -16,9 +16,10 @@ MAX_BOXES = 1000
 
 
 class ExpectedGain:
-    def __init__(self, values: Floats, reference: Floats) -> None:
+    def __init__(self, values: Floats, reference: Floats, ideal: Floats | float = FAR_BELOW) -> None:
+        """Nothing below the `ideal` counts."""
         inside = values[(values < reference).all(1)]
-        lower, upper = open_boxes(inside[front_rows(inside)], reference)
+        lower, upper = np.maximum(open_boxes(inside[front_rows(inside)], reference), ideal)
         # A large front in four objectives leaves thousands of slivers.
         kept = np.argsort(-(upper - np.maximum(lower, -0.1)).prod(1), kind="stable")[:MAX_BOXES]
         self._edges = [np.unique(column, return_inverse=True) for column in np.vstack([lower[kept], upper[kept]]).T]

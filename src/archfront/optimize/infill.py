@@ -30,6 +30,9 @@ CAUTION = 1.28  # deviations added to a predicted cost, so that it holds nine ti
 WARINESS = 6  # the power of the chance of a valid result: at 2, the lure of the unknown still wastes many trials
 REFERENCE_QUANTILE = 0.9  # of the trials: the very worst would leave only the ends of the front worth anything
 MARGIN = 0.1  # of the reference point beyond the front, so that extending an end of the front earns
+# From three objectives on, a front has so much edge that hopes of passing it would draw nearly every trial. So the
+# surrogates' spreads count only in part, and a value only so far below the lowest, less where many trials share that.
+MANY_OBJECTIVES, DOUBT, REACH = 3, 0.4, 0.05
 
 
 @dataclass(frozen=True)
@@ -125,7 +128,12 @@ class Infill:
             reference = np.maximum(reference, front.max(0) + MARGIN * np.ptp(front, axis=0))
         limits = [self._scaled(name, self._aims.limits.get(name, math.inf)) for name in objectives]
         reference = np.minimum(reference + 1e-3, limits)
-        return ExpectedGain(np.vstack([reached, self._believed(history.pending)]), reference)
+        trials = np.vstack([reached, self._believed(history.pending)])
+        if len(objectives) < MANY_OBJECTIVES:
+            return ExpectedGain(trials, reference)
+        ties = np.maximum((self._values < 1e-6).sum(0), 1)
+        gain = ExpectedGain(trials, reference, np.minimum(reference, 0) - REACH * np.abs(reference) / ties**1.5)
+        return lambda posteriors: gain([each._replace(spread=DOUBT * each.spread) for each in posteriors])
 
     @cached_property
     def _chance_of_result(self) -> Callable[[Floats], Floats]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
-from itertools import islice
+from itertools import compress, islice
 from typing import Any, Literal
 
 import numpy as np
@@ -174,7 +174,7 @@ class Optimizer:
     def add(self, config: Mapping[str, Any], values: Mapping[str, float] | None = None) -> Trial:
         """Start a trial of a configuration of your own or, with `values`, record a result that you have."""
         point = self.space.encode(config)
-        own = {name: config[name] for name in self.space.decode(point)}
+        own = {name: config[name] for name in compress(self.space.parameters, self.space.active(point))}
         trial = Trial(len(self.trials), own)
         if values is not None:
             trial.values, trial.state = self._completed(trial.number, own, values), "complete"

@@ -82,10 +82,16 @@ class Context:
             self.costs.steps.observe(graph, recipe.batch_size, trial.step_seconds / self.costs.pool.scale)
 
     def ranking(self, trials: Sequence[Trial]) -> Ranking:
-        objectives, limits = self.setup.objectives, self.spec.limits
-        return Ranking(
-            trials, objectives, quality_measure(objectives), limits, may_quantise=self.constraints.may_quantise
-        )
+        """Of the complete ones. It is asked for several times between two results, so the last one is kept."""
+        complete, last = [trial for trial in trials if trial.state == "complete"], self._last_ranking
+        if not last or [*map(id, last[0].trials)] != [*map(id, complete)]:
+            objectives, limits, may_quantise = self.setup.objectives, self.spec.limits, self.constraints.may_quantise
+            last[:] = [Ranking(complete, objectives, quality_measure(objectives), limits, may_quantise=may_quantise)]
+        return last[0]
+
+    @cached_property
+    def _last_ranking(self) -> list[Ranking]:
+        return []
 
     def favours_pretrained(self, trials: Sequence[Trial]) -> bool:
         """Whether pretrained networks are to get the time. Those from scratch must be clearly better for it.

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -119,9 +120,10 @@ class _Watchdog:
         self._watch, self._pid = watch, pid
 
     def _guard(self, process: subprocess.Popen[bytes], ceiling: float) -> None:
+        watched = cache(psutil.Process)
         with suppress(psutil.Error):
             while not self.verdict and not self.done.wait(CHECK_SECONDS):
-                memory, now = psutil.Process(self._pid).memory_info(), self._clock()
+                memory, now = watched(self._pid).memory_info(), self._clock()
                 if memory.rss > ceiling and memory.rss - self._mapped(memory) > ceiling:
                     self.verdict = JobFailed(f"out of memory: it passed this worker's {gibibytes(ceiling)}")
                 elif now - self._began > self._watch.seconds or now - self.heard > self._watch.silence:
