@@ -1,3 +1,4 @@
+import io
 import struct
 import subprocess
 import sys
@@ -187,7 +188,8 @@ def test_the_host_program_s_limit_of_pixels_is_neither_applied_nor_changed(monke
     content = encoded(Image.fromarray(RGB).convert(mode), format)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
     PictureFormat(COLOUR.shape, version=version).read(content)
-    assert Image.MAX_IMAGE_PIXELS == 100
+    with pytest.raises(Image.DecompressionBombError):
+        Image.open(io.BytesIO(content))
 
 
 @pytest.mark.parametrize("kind", FILES)

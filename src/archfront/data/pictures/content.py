@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -65,15 +66,31 @@ def opacity(alpha: NDArray[Any]) -> NDArray[np.float32]:
     return np.nan_to_num(alpha / opaque).clip(0, 1).astype(np.float32)
 
 
+_is_decoding = ContextVar("is_decoding", default=False)
+_pillows_check = Image._decompression_bomb_check
+
+
+def _check_for_pillow(size: tuple[int, int], *arguments: Any, **options: Any) -> None:
+    """Pillow's limit of pixels lies below what phones take, and is the host program's. Ours stands in as we read."""
+    if _is_decoding.get():
+        check_size(max(size[1], 1), max(size[0], 1))
+    else:
+        _pillows_check(size, *arguments, **options)
+
+
+Image._decompression_bomb_check = _check_for_pillow  # its decoders call that, and offer no way around it
+
+
 @contextmanager
 def decoding() -> Iterator[None]:
+    token = _is_decoding.set(True)
     try:
         yield
     except (Unreadable, InputError):
         raise
     except MemoryError:
         raise Unreadable("it does not fit in memory: scale it down") from None
-    except Image.DecompressionBombError:
-        raise Unreadable("it is over Pillow's limit of pixels for its format: scale it down") from None
     except Exception as error:  # decoders raise many types on damaged files
         raise Unreadable(f"damaged: {' '.join(str(error).split())}") from None
+    finally:
+        _is_decoding.reset(token)

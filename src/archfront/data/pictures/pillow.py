@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, ImageOps, TiffImagePlugin
+from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from archfront.data.pictures.content import Header, Raster, check_size
 from archfront.networks.layers import Shape
@@ -48,7 +48,7 @@ def header(image: Image.Image) -> Header:
 
 
 def _identified(content: bytes) -> ImageFile.ImageFile | None:
-    """As `Image.open`, without its limit of pixels, which lies below what phones take and is the host program's."""
+    """As `Image.open`, without loading any other plug-in."""
     for name in PLUGINS:
         import_module(f"PIL.{name}ImagePlugin")  # `Image.init` would load all fifty
         factory, accepts = Image.OPEN[name.upper()]
@@ -59,9 +59,6 @@ def _identified(content: bytes) -> ImageFile.ImageFile | None:
 
 
 def _upright(image: Image.Image) -> Image.Image:
-    if isinstance(image, TiffImagePlugin.TiffImageFile):  # which applies Pillow's limit again if it has to allocate
-        size = image.tag_v2[TiffImagePlugin.IMAGEWIDTH], image.tag_v2[TiffImagePlugin.IMAGELENGTH]
-        image.im = Image.new(image.mode, size).im
     ImageOps.exif_transpose(image, in_place=True)
     return image
 
