@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from archfront.networks import layers
-from archfront.networks.layers import DEVIATION_FLOOR, Shape, live_taps, same_padding
+from archfront.networks.layers import DEVIATION_FLOOR, Shape, live_taps
 from archfront.networks.tiles import tiled_share
 from archfront.training.devices import CHANNELS_FIRST_DEVICES
 from archfront.training.winograd import convolved, is_pixel_major
@@ -43,7 +43,9 @@ class Conv(nn.Conv2d):
             x = convolved(input, self.weight)
             return x if self.bias is None else x + self.bias[:, None, None]
         x, padding = _padded(input.contiguous(memory_format=torch.channels_last), self.sides, 0)
-        weight = self.weight if self.all_live else self.weight[:, :, self.taps[0], self.taps[1]]
+        weight: Tensor = self.weight
+        if not self.all_live:  # cut as it lies in memory, or its whole gradient would be laid out anew in each step
+            weight = weight.permute(0, 2, 3, 1)[:, self.taps[0], self.taps[1]].permute(0, 3, 1, 2)
         if weight.shape[2:] == (1, 1) and self.stride != (1, 1):
             # oneDNN overruns a buffer in the backward pass of a strided 1x1 convolution on few channels (its issue
             # 6035): it crashes, hangs or gives wrong gradients. Taking the pixels first is the same sum.
@@ -55,8 +57,9 @@ class Conv(nn.Conv2d):
 class MaxPool(nn.Module):
     def __init__(self, layer: layers.MaxPool, given: Shape) -> None:
         super().__init__()
-        self.window, self.stride = layer.window, layer.stride
-        self.sides = [same_padding(*axis) for axis in zip(given[:2], layer.window, layer.stride, strict=True)]
+        axes = [live_taps(*axis) for axis in zip(given[:2], layer.window, layer.stride, strict=True)]
+        self.window, self.stride = tuple(taps.stop - taps.start for taps, _ in axes), layer.stride
+        self.sides = [sides for _, sides in axes]
 
     def forward(self, x: Tensor) -> Tensor:
         if is_pixel_major(x) and self.window == self.stride and not any(map(sum, self.sides)):
