@@ -1,4 +1,5 @@
 import copy
+from itertools import product
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from archfront.networks.auto import whitening_stem
 from archfront.networks.graph import Graph
 from archfront.networks.layers import Shape
 from archfront.training.initialization import initialize
+from archfront.training.modules import module_for
 from archfront.training.network import Network, as_input
 
 
@@ -21,6 +23,11 @@ def network_of(image, *some):
     graph = Graph(image)
     graph.chain(0, *some)
     return Network(graph)
+
+
+def padded(x, window, stride, value=0):
+    totals = (max((-(-size // stride) - 1) * stride + window - size, 0) for size in x.shape[:1:-1])
+    return F.pad(x, [side for total in totals for side in (total // 2, total - total // 2)], value=value)
 
 
 @pytest.mark.parametrize("family", SPACES)
@@ -38,19 +45,23 @@ def test_the_module_has_the_graph_s_shapes_and_parameters(family, data):
 
 @given(st.integers(1, 12), st.integers(1, 12), st.integers(1, 9), st.integers(1, 5), st.integers(1, 9))
 def test_a_convolution_and_its_gradients_are_those_of_the_plain_padded_one(height, width, kernel, stride, channels):
-    def padding(size):
-        total = max((-(-size // stride) - 1) * stride + kernel - size, 0)
-        return total // 2, total - total // 2
-
     network = network_of(Shape(height, width, channels), layers.square_conv(8, kernel, stride, bias=True))
     plain = copy.deepcopy(network.nodes[1]).double()
     x = torch.randn(16, height, width, channels).permute(0, 3, 1, 2)
     ours = network(x)
-    expected = F.conv2d(F.pad(x.double(), (*padding(width), *padding(height))), plain.weight, plain.bias, stride)
+    expected = F.conv2d(padded(x.double(), kernel, stride), plain.weight, plain.bias, stride)
     ours.square().mean().backward()
     expected.square().mean().backward()
     torch.testing.assert_close(ours, expected.float(), atol=1e-4, rtol=1e-4)
     torch.testing.assert_close(network.nodes[1].weight.grad, plain.weight.grad.float(), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("stride", range(1, 6))
+def test_a_pool_is_the_plain_padded_one(stride):
+    for height, extra, window in product(range(1, 10), (0, 1, stride), range(1, 13)):
+        pool = module_for(layers.MaxPool((window, window), (stride, stride)), Shape(height, height + extra, 2))
+        x = torch.randn(2, 2, height, height + extra)
+        assert torch.equal(pool(x), F.max_pool2d(padded(x, window, stride, -torch.inf), window, stride))
 
 
 def test_a_pool_pads_after_and_with_minus_infinity():

@@ -18,7 +18,7 @@ from archfront.searching.candidates.baseline import FIRST_SIZE
 from archfront.searching.candidates.fine_tune import fine_tune_config
 from archfront.searching.presets import check_config, check_names
 
-LENGTHS = "seconds", "epochs", "epoch_sp", "lr_share"  # a trial's own were only enough to judge it
+LENGTHS = "seconds", "epochs", "epoch_sp", "training_images", "lr_share"  # a trial's own were only enough to judge it
 SUITED = "balance", "focus"  # the run chose them for its own data
 
 

@@ -33,6 +33,9 @@ class Samples(NamedTuple):
     images: Tensor  # uint8, N x H x W x C, on the training device
     targets: Tensor
 
+    def at(self, rows: slice | Tensor) -> "Samples":
+        return Samples(self.images[rows], self.targets[rows])
+
 
 class Validator:
     """Scores the network as it trains, and remembers its best weights."""

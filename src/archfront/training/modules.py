@@ -60,6 +60,8 @@ class MaxPool(nn.Module):
         axes = [live_taps(*axis) for axis in zip(given[:2], layer.window, layer.stride, strict=True)]
         self.window, self.stride = tuple(taps.stop - taps.start for taps, _ in axes), layer.stride
         self.sides = [sides for _, sides in axes]
+        # A last window that overhangs the map saves the copy that one more row of padding would take.
+        self.overhangs = min(self.stride) > 1 and all(after - before == 1 for before, after in self.sides)
 
     def forward(self, x: Tensor) -> Tensor:
         if is_pixel_major(x) and self.window == self.stride and not any(map(sum, self.sides)):
@@ -69,7 +71,10 @@ class MaxPool(nn.Module):
             pooled = F.max_pool2d(bands, self.window).permute(0, 2, 3, 1)
             return pooled.reshape(len(bands), -1, images, channels).permute(2, 3, 0, 1)
         layout = torch.contiguous_format if x.device.type in CHANNELS_FIRST_DEVICES else torch.channels_last
-        x, padding = _padded(x.contiguous(memory_format=layout), self.sides, -math.inf)
+        x = x.contiguous(memory_format=layout)
+        if self.overhangs and x.is_cpu:
+            return F.max_pool2d(x, self.window, self.stride, [before for before, _ in self.sides], ceil_mode=True)
+        x, padding = _padded(x, self.sides, -math.inf)
         return F.max_pool2d(x, self.window, self.stride, padding)
 
 

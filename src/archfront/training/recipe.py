@@ -8,6 +8,7 @@ from typing import Any, Literal
 # The thesis's names for two of the fields.
 ALIASES = {"epoch_sp": "epochs", "batch_size_sp": "batch_size"}
 FLIP_AXES = {"horizontal_flip": 2, "vertical_flip": 1}  # of N x H x W x C
+MIN_WATCHED = 500
 SHARES = (
     "momentum",
     "rho",
@@ -31,6 +32,7 @@ class Recipe:
 
     epochs: float | None = None
     seconds: float | None = None
+    training_images: int | None = None  # a fixed sample of so many, in place of all
     batch_size: int = 100
     initialization: Literal["glorot", "he", "muon"] = "glorot"
     label_smoothing: float = 0
@@ -84,8 +86,15 @@ class Recipe:
                 raise ValueError(f"{name} must be finite and not negative, not {value}")
             if name in SHARES and value > 1:
                 raise ValueError(f"{name} must lie between 0 and 1, not {value}")
-            if name in ("epochs", "seconds", "batch_size", "lr", "epochs_drop") and value == 0:
+            if name in ("epochs", "seconds", "training_images", "batch_size", "lr", "epochs_drop") and value == 0:
                 raise ValueError(f"{name} must be above zero")
+
+    def images_of(self, training: int) -> int:
+        return min(training, self.training_images or training)
+
+    def watched_of(self, validation: int) -> int:
+        """The images that choose the best epoch. All of them would take longer than a short epoch does."""
+        return min(validation, max(self.training_images // 5, MIN_WATCHED)) if self.training_images else validation
 
     def only_flipping(self) -> "Recipe":
         return Recipe(horizontal_flip=self.horizontal_flip, vertical_flip=self.vertical_flip)

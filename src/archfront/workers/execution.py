@@ -159,8 +159,12 @@ def _train(job: Train, device: str, send: Callable[[Any], None]) -> Outcome:
     if device != "cpu" and recipe.seconds:  # choosing kernels for new shapes can take longer than a whole trial
         _time(job.design, device)
     (known, memo), end = _samples(graph.image, device), job.data.training
-    validation = Samples(*(part[end : end + job.data.scored] for part in known))
-    training = known if job.sees_validation else Samples(*(part[:end] for part in known))
+    validation = known.at(slice(end, end + job.data.scored))
+    training = known if job.sees_validation else known.at(slice(end))
+    watched = validation.at(slice(recipe.watched_of(job.data.scored)))
+    if recipe.images_of(count := len(training.images)) < count:  # the same ones for every trial
+        rows = torch.randperm(count, generator=torch.Generator().manual_seed(0))[: recipe.training_images]
+        training, memo = training.at(rows), {}
     allowed = (recipe.seconds or math.inf) - (job.start.seconds if job.start else 0)
     seconds = max(min(allowed, job.within - (clock() - received)), min(recipe.seconds or 0.1, 0.1))
 
@@ -178,7 +182,7 @@ def _train(job: Train, device: str, send: Callable[[Any], None]) -> Outcome:
         graph,
         recipe,
         training,
-        validation,
+        watched,
         job.seed,
         job.give_up,
         send,
@@ -189,10 +193,14 @@ def _train(job: Train, device: str, send: Callable[[Any], None]) -> Outcome:
         job.validate_curve,
         job.teacher,
     )
-    if not (job.flips or (job.export and graph.backbones)):
+    is_scored = len(watched.images) == job.data.scored
+    if is_scored and not (job.flips or (job.export and graph.backbones)):
         return outcome
     network, images = Network(graph).to(device), validation.images[:FLIPPED_IMAGES]
     network.load_weights(outcome.weights)
+    if not is_scored:
+        scores = network.probabilities(validation.images, compute_type(images.device))
+        outcome = replace(outcome, validation=scores.cpu().numpy())
     shown = (network.probabilities(images.flip(axes), compute_type(images.device)) for axes in job.flips)
     flipped = {axes: graph.task.decided(each.cpu().numpy()) for axes, each in zip(job.flips, shown, strict=True)}
     return replace(outcome, flipped=flipped, exported=network.exported_backbones(kept_export))

@@ -34,7 +34,11 @@ OnNote = Callable[[Any], None] | None
 
 
 class WorkerProcess:
-    """A lasting process that does one job at a time, and is replaced if it dies."""
+    """A lasting process that does one job at a time, and is replaced if it dies.
+
+    Unlike a pool's, it ends as soon as its pipe closes, however the coordinator died. It can also send notes in the
+    middle of a job, and never imports the user's script.
+    """
 
     pid: int
 

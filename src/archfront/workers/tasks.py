@@ -111,7 +111,7 @@ class Tasks:
         if kind in ("result", "error"):  # once Dask knows that the seat is free, and how long the task took
             task.outcome = {kind: content}
             if task.in_dask and task.in_dask.done():
-                self._settle(key, **{kind: content})
+                self._settle(key, **task.outcome)
         else:
             try:
                 task.on_message(message)

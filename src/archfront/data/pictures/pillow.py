@@ -36,7 +36,8 @@ def header(image: Image.Image) -> Header:
     def load(wanted: Shape) -> Image.Image | Raster:
         if image.format in ("JPEG", "MPO"):
             image.draft(None, wanted[:2] if sideways else (wanted.width, wanted.height))
-        if _upright(image).mode not in DEEP_MODES:
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode not in DEEP_MODES:
             return image
         values = np.asarray(image)[..., None]
         if image.mode != "F" and 0 <= values.min() <= values.max() < 2**16:
@@ -58,11 +59,6 @@ def _identified(content: bytes) -> ImageFile.ImageFile | None:
     return None
 
 
-def _upright(image: Image.Image) -> Image.Image:
-    ImageOps.exif_transpose(image, in_place=True)
-    return image
-
-
 def _raw_mode(arguments: Any) -> str:
     return str(arguments[0] if isinstance(arguments, tuple) and arguments else arguments)
 
@@ -74,6 +70,6 @@ def _sixteen_bit_colour(content: bytes, high: ImageFile.ImageFile) -> Raster:
     low.tile = [
         tile._replace(args=(swapped, *tile.args[1:]) if isinstance(tile.args, tuple) else swapped) for tile in low.tile
     ]
-    high_bytes, low_bytes = (np.asarray(_upright(image), np.uint16) for image in (high, low))
+    high_bytes, low_bytes = (np.asarray(ImageOps.exif_transpose(image), np.uint16) for image in (high, low))
     values = (high_bytes << 8 | low_bytes).astype(np.uint16)
     return Raster(values, alpha=high.mode == "RGBA", profile=high.info.get("icc_profile"))

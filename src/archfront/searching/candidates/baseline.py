@@ -23,6 +23,7 @@ def stacks_for(side: int) -> int:
 
 
 def baseline_config(side: int, images: int) -> Config:
+    """GELU, mean pooling, other learning rates, holding the rate and cutout gained nothing on held-out images."""
     return {
         "image_size": side,
         "standardize": False,

@@ -81,6 +81,7 @@ class Students(Candidate):
         cut = (parent.config["cut"] if parent.config.get("backbone") == name else stages - 1) - step.dropped
         if cut < 1 or not (config := FineTune(context).allowed(name, step.size, cut, trials)):
             return None
+        # A probe's predictions took a student's error from 15.2% to 14.3%, and its features only to 14.6%.
         config |= {"held_stages": min(cut - 1, HELD_STAGES), "distillation": DISTILLATION}
         config |= {"lr": step.rate * config["lr"], "head_rate": 1}
         return config if context.design(config).graph.macs <= CUT_MACS * last.macs else None

@@ -57,7 +57,8 @@ class CostModel:
         return self.steps(design.graph, design.recipe.batch_size) / (self._speedup(design.graph)[0] if alone else 1)
 
     def epoch_seconds(self, design: Design, alone: bool = False) -> float:
-        return self.step_seconds(design, alone) * self.staged.training / design.recipe.batch_size
+        recipe = design.recipe
+        return self.step_seconds(design, alone) * recipe.images_of(self.staged.training) / recipe.batch_size
 
     def scoring_seconds(self, design: Design, alone: bool = False) -> float:
         """For one pass over the validation images."""

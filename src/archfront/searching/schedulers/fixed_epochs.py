@@ -9,15 +9,15 @@ import numpy as np
 
 from archfront.errors import InputError
 from archfront.model.design import Design
-from archfront.runs.spec import Plan
+from archfront.runs.spec import Plan, Preset
 from archfront.runs.trial import Trial
 from archfront.searching.budget import NeedsTime
 from archfront.searching.candidates.candidate import Slot
 from archfront.searching.context import Context
+from archfront.searching.scaling import scaled
 from archfront.searching.schedulers.scheduler import Scheduler
 
 AIMED_TRIALS = 50  # under a budget
-MIN_SHORTENED_STEPS = 200
 SAMPLED_NETWORKS = 100
 MAX_GROWTH = 10  # without a budget, in `auto`: of a network's size over the first one's or the best one's
 SAFETY = 1.2  # the costs are a prediction
@@ -27,18 +27,27 @@ class FixedEpochScheduler(Scheduler):
     """A network that could not finish within its share of the budget is never proposed."""
 
     def fitted(self, time_left: float, remark: Callable[[str], None]) -> Context:
-        """As many epochs as the cheapest tenth of the space gets through, but enough steps to learn something."""
-        context, preset = self.context, self.context.setup.preset
+        """Scaled to what half of the space gets through."""
+        context = self.context
         if context.spec.epochs or time_left == math.inf:
             return context
-        points = context.space.sample(SAMPLED_NETWORKS, np.random.default_rng(context.spec.seed))
-        epoch = np.quantile([context.costs.epoch_seconds(context.design(context.space.decode(p))) for p in points], 0.1)
-        least = MIN_SHORTENED_STEPS * context.design(context.baseline).recipe.batch_size / context.designer.images
-        epochs = max(self._share(time_left) / epoch, least)
-        if (epochs := round(epochs) if epochs > 3 else float(f"{epochs:.2g}")) >= (preset.epochs or 0):
-            return context
-        remark(f"Trials are shortened from {preset.epochs:g} to {epochs:g} epochs to suit the budget.")
-        return replace(context, setup=replace(context.setup, preset=preset.fixing(epochs=epochs)))
+
+        def under(preset: Preset) -> Context:
+            return replace(context, setup=replace(context.setup, preset=preset))
+
+        def reach(preset: Preset) -> float:
+            own = under(preset)
+            points = own.space.sample(SAMPLED_NETWORKS, np.random.default_rng(context.spec.seed))
+            designs = (own.design(own.space.decode(point)) for point in points)
+            seconds = [context.costs.step_seconds(design) / design.recipe.batch_size for design in designs]
+            return self._share(time_left) / float(np.median(seconds))
+
+        preset, (graph, recipe) = context.setup.preset, context.design(context.conformed({}))
+        side = None if context.spec.request.image_size or "image_size" in preset.parameters else max(graph.image[:2])
+        preset, changes = scaled(preset, recipe.images_of(context.designer.images), side, recipe.batch_size, reach)
+        if changes:
+            remark(f"To suit the budget, trials get {', '.join(changes)}.")
+        return under(preset)
 
     def planned(self, trials: Sequence[Trial], time_left: float) -> Plan:
         """Where networks are slow, it allows fewer and longer trials."""
@@ -97,8 +106,9 @@ class FixedEpochScheduler(Scheduler):
         return 1.3 * max(time_left, 1e-3) * self.context.workers / max(min(self.round_size, AIMED_TRIALS), 1)
 
     def _seconds(self, design: Design) -> float:
-        costs, epochs = self.context.costs, design.recipe.epochs or 1
-        scoring = costs.scoring_seconds(design) * (math.ceil(epochs) if design.recipe.keep_best else 1)
-        return (
-            costs.steps.preparing(design.graph, costs.staged.training) + epochs * costs.epoch_seconds(design) + scoring
-        )
+        costs, (graph, recipe) = self.context.costs, design
+        epochs, scored = recipe.epochs or 1, costs.staged.scored
+        watched = recipe.watched_of(scored) / scored
+        scorings = watched * (math.ceil(epochs) if recipe.keep_best else 1) + (watched < 1)
+        training = costs.steps.preparing(graph, costs.staged.training) + epochs * costs.epoch_seconds(design)
+        return training + scorings * costs.scoring_seconds(design)

@@ -1,0 +1,98 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from contexts import context_of
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import archfront
+from archfront.data.request import Request
+from archfront.runs.run import VALIDATION_FILE
+from archfront.runs.spec import Plan
+from archfront.searching.costs.step_time import StepTimeModel
+from archfront.searching.origins import origin_of
+from archfront.searching.presets import load_preset
+from archfront.searching.schedulers import scheduler_for
+
+SEARCHES = ["skippy-base", "skippy-fine-tuned", "skippy-pruned", "skippy-augmented", "skippy-future", "blocks"]
+
+
+def fitted(name, seconds=600, steps=None, network=None, images=50_000, side=32, **asked):
+    preset, file = load_preset(name, network)
+    context = context_of(side, images)
+    context.costs.steps = steps or context.costs.steps
+    spec = replace(context.spec, preset=preset, trials=file.trials, **asked)
+    context, remarks = replace(context, spec=spec, setup=replace(context.setup, preset=preset)), []
+    return scheduler_for(context, Plan()).fitted(seconds, remarks.append), " ".join(remarks)
+
+
+def designs(context, count=30):
+    return [context.design(context.space.decode(p)) for p in context.space.sample(count, np.random.default_rng(1))]
+
+
+@pytest.mark.parametrize("name", SEARCHES)
+def test_in_ten_minutes_a_preset_shrinks_its_networks_and_images_rather_than_its_epochs(name):
+    context, remark = fitted(name)
+    some = designs(context)
+    assert {(graph.image[:2], recipe.epochs >= 5) for graph, recipe in some} == {((16, 16), True)}
+    assert min(recipe.epochs * recipe.training_images / recipe.batch_size for _, recipe in some) > 500
+    seconds = [design.recipe.epochs * context.costs.epoch_seconds(design) for design in some]
+    assert 15 < np.median(seconds) < 60  # two workers have about 30 s for each of 50 trials
+    assert "1/8 as wide and deep" in remark
+    assert f"{some[0].recipe.training_images:,} of the 50,000 training images" in remark
+
+
+@pytest.mark.parametrize("asked", [{"seconds": math.inf}, {"seconds": 1e9}, {"epochs": 3}])
+def test_with_time_enough_or_given_epochs_a_preset_stays_as_published(asked):
+    context, remark = fitted("skippy-fine-tuned", **asked)
+    assert (context.setup.preset, remark) == (load_preset("skippy-fine-tuned")[0], "")
+
+
+def test_a_size_that_was_asked_for_is_kept():
+    context, remark = fitted("blocks", request=Request("digits", image_size=[32]))
+    assert designs(context, 1)[0].graph.image[:2] == (32, 32)
+    assert "pixels" not in remark
+
+
+def test_a_device_on_which_only_calls_take_time_keeps_the_batch():
+    context, _ = fitted("blocks", steps=StepTimeModel(per_call=1e-4, per_mac=1e-16))
+    assert designs(context, 1)[0].recipe.batch_size == 128
+
+
+def test_tuning_never_changes_the_network():
+    network = "resnet", {"width": 32, "repeats": 3}
+    context, remark = fitted("skippy-schedule", network=network, command="tune")
+    whole, _ = fitted("skippy-schedule", math.inf, network=network, command="tune")
+    assert designs(context, 1)[0].graph.nodes == designs(whole, 1)[0].graph.nodes
+    assert context.space.parameters == whole.space.parameters
+    assert "epochs" in remark
+    assert "wide" not in remark
+
+
+@settings(max_examples=12)
+@given(st.sampled_from(SEARCHES), st.floats(1, 7), st.integers(10, 100_000), st.integers(1, 64))
+def test_scaling_only_ever_cuts_the_work_and_says_so(name, magnitude, images, side):
+    own = load_preset(name)[0]
+    context, remark = fitted(name, 10**magnitude, images=images, side=side)
+    graph, recipe = designs(context, 1)[0]
+    assert 0 < recipe.epochs <= own.epochs
+    assert recipe.images_of(images) >= min(images, 2000)
+    assert max(graph.image[:2]) <= side
+    assert bool(remark) == (context.setup.preset != own)
+
+
+def test_a_trial_on_a_part_of_the_images_is_scored_on_all_validation_images_and_train_lifts_that(tmp_path):
+    labels = np.repeat([0, 1], 1700)  # sorted, so that the first images would be of one class
+    images = np.random.default_rng(0).integers(100, size=(3400, 4, 4, 1)) + 120 * labels[:, None, None, None]
+    data = images.astype(np.uint8), labels
+    (space := tmp_path / "part.toml").write_text(
+        'family = "resnet"\n[fixed]\nstages = 1\nrepeats = 1\nepochs = 6\nbatch_size = 10\ntraining_images = 100\n'
+        "lr = 0.05\nkeep_best = true\n[parameters]\nwidth = [4, 6]"
+    )
+    run = archfront.search(data, space=space, trials=1, workers=1, out=tmp_path / "run", progress=False)
+    (trial,) = run.trials
+    assert trial.values["error"] < 0.1
+    assert len(run.outputs(0, VALIDATION_FILE)) == 544
+    assert "training_images" not in origin_of(run.path, None, Request(data)).config
