@@ -15,7 +15,7 @@ from statistics import median
 import numpy as np
 import timm
 import torch
-from photos import SETS
+from photo_sets import SETS
 from PIL import Image
 from watched import watched
 

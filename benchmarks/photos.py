@@ -1,7 +1,8 @@
 """archfront beside the ten-line scripts, on photos: one run after another on this machine. Prints the table.
 
-PHOTOS holds a folder for each set, as `photo_sets.py` lays it out. Each result is added to OUT/photos.jsonl and is
-not run again. `fine_tune.py` needs transformers.
+It fetches the photos with git, and by default runs archfront and `peer.py` for five minutes on each set. The further
+scripts are not part of the repository, and need --yardsticks. Each result is added to OUT/photos.jsonl and is not run
+again.
 """
 
 import argparse
@@ -14,10 +15,10 @@ from statistics import geometric_mean, mean
 from typing import Any
 
 from accuracy import Case
+from photo_sets import SETS, fetched
 from search import measured_search
 from watched import watched
 
-SETS = "coffee", "grocery", "scenes", "aerial"
 SEARCHES = {
     "archfront": [],
     "no-pretrained": ["--no-pretrained"],
@@ -25,22 +26,26 @@ SEARCHES = {
     "100kB": ["--limit", "size<=100kB"],
     "100kB-no-pretrained": ["--limit", "size<=100kB", "--no-pretrained"],
 }
-SCRIPTS = {
+YARDSTICKS = {
     "fine-tune": ["fine_tune.py", "--model", "timm/mobilenetv3_large_100.ra_in1k", "--size", "160"],
     "probe": ["linear_probe.py"],
     "fixed": ["fixed_network.py"],
 }
+SCRIPTS = "peer", *YARDSTICKS
 
 
-def measured(case: Case, shared: Path, photos: Path, out: Path) -> dict[str, Any]:
+def measured(case: Case, yardsticks: Path, photos: Path, out: Path) -> dict[str, Any]:
+    source = fetched(case.data, photos)
     if case.method in SEARCHES:
         shutil.rmtree(folder := out / "-".join(map(str, case)), ignore_errors=True)  # of a run that was stopped
         options = "--budget", f"{case.seconds}s", "--seed", case.seed, "--device", "cpu", *SEARCHES[case.method]
-        return measured_search(folder, photos / case.data, *options)
+        return measured_search(folder, source, *options)
+    if case.method == "peer":
+        return json.loads(watched(Path(__file__).with_name("peer.py"), source, case.seconds, case.seed).output)
     if not (data := photos / f"{case.data}.npz").exists():
-        watched(shared / "yardsticks/prepare_photos.py", photos / case.data, data)
-    script, *own = SCRIPTS[case.method]
-    result = watched(shared / "yardsticks" / script, data, "--seconds", case.seconds, "--seed", case.seed, *own)
+        watched(yardsticks / "prepare_photos.py", source, data)
+    script, *own = YARDSTICKS[case.method]
+    result = watched(yardsticks / script, data, "--seconds", case.seconds, "--seed", case.seed, *own)
     return json.loads(result.output.splitlines()[-1])
 
 
@@ -62,20 +67,23 @@ def table(results: dict[Case, dict[str, Any]]) -> Iterator[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("shared", "photos", "out"):
-        parser.add_argument(name, type=Path)
-    parser.add_argument("--methods", nargs="*", choices=[*SEARCHES, *SCRIPTS], default=[*SEARCHES, *SCRIPTS])
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--photos", type=Path, help="where the sets are kept; by default in OUT")
+    parser.add_argument("--yardsticks", type=Path, help="the folder of the further scripts")
+    parser.add_argument("--methods", nargs="*", choices=[*SEARCHES, *SCRIPTS], default=["archfront", "peer"])
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
-    parser.add_argument("--seconds", nargs="+", type=int, default=[60, 300])
+    parser.add_argument("--seconds", nargs="+", type=int, default=[300])
     args = parser.parse_args()
+    if YARDSTICKS.keys() & args.methods and not args.yardsticks:
+        parser.error(f"{', '.join(YARDSTICKS)} need --yardsticks")
     args.out.mkdir(parents=True, exist_ok=True)
     with (args.out / "photos.jsonl").open("a+") as log:
         log.seek(0)
         results = {Case(*result.pop("case")): result for result in map(json.loads, log)}
         for seconds, seed, data, method in product(args.seconds, args.seeds, args.sets, args.methods):
             if (case := Case(method, data, seed, seconds)) not in results:
-                results[case] = measured(case, args.shared, args.photos, args.out)
+                results[case] = measured(case, args.yardsticks, args.photos or args.out / "photos", args.out)
                 print(json.dumps({"case": case} | results[case]), file=log, flush=True)
     print(*table(results), sep="\n")
 

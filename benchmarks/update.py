@@ -8,7 +8,7 @@ import json
 import shutil
 from pathlib import Path
 
-from photos import SETS
+from photo_sets import SETS
 from search import measured_search
 
 from archfront.runs.run import Run
