@@ -99,16 +99,17 @@ def front(bench: Bench) -> None:
         volume = moocore.hypervolume(points, ref=(FRONT_SECONDS, math.log(10)))
         accuracies = np.exp(-points[:, 1])
         print(f"{len(points)} trials, {len(run.front)} on the front, hypervolume {volume:.1f}, validation accuracy")
-        print(f"{accuracies.max():.1%} at best and {np.median(accuracies[20:]):.1%} in the median from trial 20 on")
+        print(f"{accuracies.max():.1%} at best and {np.median(accuracies[20:]):.1%} in the median after the first 20")
 
 
 def schedule(bench: Bench) -> None:
     """Few images for many epochs, since augmentation only helps a network that could learn them by heart."""
     network = network_of("skippy", Run(bench.out / "sms-ego").model["config"])
     length = {"training_images": 4000, "epochs": 40}
-    bench.train("plain", network, **length)
-    bench.train("augmented", network, **length, **AUGMENTATION)
-    options = "--data", bench.cifar10, "--trials", 12, "--epochs", length["epochs"]
+    size = "--image-size", network.input[0]
+    bench.train("plain", network, *size, **length)
+    bench.train("augmented", network, *size, **length, **AUGMENTATION)
+    options = *size, "--data", bench.cifar10, "--trials", 12, "--epochs", length["epochs"]
     bench.run("tuned", "tune", bench.out / "augmented.json", *options)
 
 

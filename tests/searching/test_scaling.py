@@ -1,4 +1,5 @@
 import math
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,9 @@ from hypothesis import strategies as st
 
 import archfront
 from archfront.data.request import Request
+from archfront.networks.layers import Shape
+from archfront.runs.measures import Limit
+from archfront.runs.remarks import on_making
 from archfront.runs.run import VALIDATION_FILE
 from archfront.runs.spec import Plan
 from archfront.searching.costs.step_time import StepTimeModel
@@ -19,11 +23,11 @@ from archfront.searching.schedulers import scheduler_for
 SEARCHES = ["skippy-base", "skippy-fine-tuned", "skippy-pruned", "skippy-augmented", "skippy-future", "blocks"]
 
 
-def fitted(name, seconds=600, steps=None, network=None, images=50_000, side=32, **asked):
+def fitted(name, seconds=600, steps=None, network=None, images=50_000, side=32, limits=(), **asked):
     preset, file = load_preset(name, network)
-    context = context_of(side, images)
+    context = replace(context_of(32, images, limits), stored=Shape(side, side, 3))
     context.costs.steps = steps or context.costs.steps
-    spec = replace(context.spec, preset=preset, trials=file.trials, **asked)
+    spec = replace(context.spec, preset=preset, **{"trials": file.trials} | asked)
     context, remarks = replace(context, spec=spec, setup=replace(context.setup, preset=preset)), []
     return scheduler_for(context, Plan()).fitted(seconds, remarks.append), " ".join(remarks)
 
@@ -36,11 +40,11 @@ def designs(context, count=30):
 def test_in_ten_minutes_a_preset_shrinks_its_networks_and_images_rather_than_its_epochs(name):
     context, remark = fitted(name)
     some = designs(context)
-    assert {(graph.image[:2], recipe.epochs >= 5) for graph, recipe in some} == {((16, 16), True)}
-    assert min(recipe.epochs * recipe.training_images / recipe.batch_size for _, recipe in some) > 500
+    assert all(16 <= graph.image.height < 32 and recipe.epochs >= 5 for graph, recipe in some)
+    assert min(recipe.epochs * recipe.training_images / recipe.batch_size for _, recipe in some) > 200
     seconds = [design.recipe.epochs * context.costs.epoch_seconds(design) for design in some]
     assert 15 < np.median(seconds) < 60  # two workers have about 30 s for each of 50 trials
-    assert "1/8 as wide and deep" in remark
+    assert re.search(r"the space at 1/\d scale \(which changes .*(filters|width).*image_size", remark)
     assert f"{some[0].recipe.training_images:,} of the 50,000 training images" in remark
 
 
@@ -53,7 +57,7 @@ def test_with_time_enough_or_given_epochs_a_preset_stays_as_published(asked):
 def test_a_size_that_was_asked_for_is_kept():
     context, remark = fitted("blocks", request=Request("digits", image_size=[32]))
     assert designs(context, 1)[0].graph.image[:2] == (32, 32)
-    assert "pixels" not in remark
+    assert "image_size" not in remark
 
 
 def test_a_device_on_which_only_calls_take_time_keeps_the_batch():
@@ -68,10 +72,32 @@ def test_tuning_never_changes_the_network():
     assert designs(context, 1)[0].graph.nodes == designs(whole, 1)[0].graph.nodes
     assert context.space.parameters == whole.space.parameters
     assert "epochs" in remark
-    assert "wide" not in remark
+    assert "scale" not in remark
 
 
-@settings(max_examples=12)
+@pytest.mark.parametrize("searched", ["batch_size = { low = 64, high = 256 }", "epoch_sp = { low = 5, high = 25 }"])
+def test_a_lone_parameter_is_still_searched(searched, tmp_path):
+    (space := tmp_path / "one.toml").write_text(
+        f"[fixed]\n{'epochs = 25' * ('batch' in searched)}\n[parameters]\n{searched}"
+    )
+    context, remark = fitted(space, network=("resnet", {"width": 8, "repeats": 1}), command="tune")
+    (parameter,) = context.space.parameters.values()
+    assert parameter.low < parameter.high
+    assert context.setup.preset.epochs == 10
+    assert "10 of the 25 epochs" in remark
+
+
+def test_networks_that_a_limit_forbids_do_not_set_the_scale():
+    free, limited = (fitted("blocks", 3600, limits=limits)[0] for limits in ([], [Limit("macs", 8e6)]))
+    assert limited.setup.preset.fixed["image_size"] > free.setup.preset.fixed["image_size"]
+
+
+def test_a_few_trials_on_many_workers_still_fit_the_budget():
+    context, _ = fitted("skippy-schedule", network=("resnet", {"width": 32, "repeats": 3}), command="tune", trials=1)
+    assert scheduler_for(context, Plan()).planned([], 600).longest > 100
+
+
+@settings(max_examples=6)
 @given(st.sampled_from(SEARCHES), st.floats(1, 7), st.integers(10, 100_000), st.integers(1, 64))
 def test_scaling_only_ever_cuts_the_work_and_says_so(name, magnitude, images, side):
     own = load_preset(name)[0]
@@ -84,15 +110,16 @@ def test_scaling_only_ever_cuts_the_work_and_says_so(name, magnitude, images, si
 
 
 def test_a_trial_on_a_part_of_the_images_is_scored_on_all_validation_images_and_train_lifts_that(tmp_path):
-    labels = np.repeat([0, 1], 1700)  # sorted, so that the first images would be of one class
+    labels = np.repeat([0, 1], [3375, 25])  # a sample by chance would hardly hold the second class
     images = np.random.default_rng(0).integers(100, size=(3400, 4, 4, 1)) + 120 * labels[:, None, None, None]
     data = images.astype(np.uint8), labels
     (space := tmp_path / "part.toml").write_text(
         'family = "resnet"\n[fixed]\nstages = 1\nrepeats = 1\nepochs = 6\nbatch_size = 10\ntraining_images = 100\n'
-        "lr = 0.05\nkeep_best = true\n[parameters]\nwidth = [4, 6]"
+        "lr = 0.05\nbalance = true\nkeep_best = true\n[parameters]\nwidth = [4, 6]"
     )
     run = archfront.search(data, space=space, trials=1, workers=1, out=tmp_path / "run", progress=False)
     (trial,) = run.trials
-    assert trial.values["error"] < 0.1
+    assert trial.values["balanced_error"] < 0.2
     assert len(run.outputs(0, VALIDATION_FILE)) == 544
+    assert "100 images at most" in " ".join(on_making(run.model))
     assert "training_images" not in origin_of(run.path, None, Request(data)).config

@@ -36,7 +36,7 @@ def model_lines(model: dict[str, Any]) -> list[str]:
     ]
     if size := model.get("size"):
         lines[-1] += f", {FORMATS['size'](size)} as ONNX"
-    lines += [printable(f"  {remark}") for remark in remarks.on_backbones(model)]
+    lines += [printable(f"  {remark}") for remark in remarks.on_making(model)]
     if model.get("mirrored"):
         lines.append("  It averages over each image and its mirror image, which these figures include.")
     if test := remarks.headline(model):

@@ -71,9 +71,12 @@ def scaled(value: float, unit: str = "") -> str:
     return f"{value / size:.3g}{' ' * bool(unit)}{prefix}{unit}"
 
 
-def on_backbones(model: Facts) -> list[str]:
+def on_making(model: Facts) -> list[str]:
     named = [f"{name} (licence: {licence})" for name, licence in model.get("backbones", {}).items()]
-    return [f"It builds on the pretrained {listed(named, None)}."] if named else []
+    remarks = [f"It builds on the pretrained {listed(named, None)}."] if named else []
+    if part := model.get("config", {}).get("training_images"):
+        remarks.append(f"It learned from {part:,} images at most. `archfront train` on this run uses all.")
+    return remarks
 
 
 def headline(model: Facts) -> Facts | None:

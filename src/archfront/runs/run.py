@@ -62,9 +62,7 @@ class Run:
     def _repr_html_(self) -> str:
         model, compared = self.model or {}, self.comparison.in_words if self.comparison else []
         where = f"Saved in {self.path}." if self.finished else f"The run in {self.path} is not finished."
-        return html_table(
-            *self.front_rows(), [*compared, *remarks.on_score(model), *remarks.on_backbones(model), where]
-        )
+        return html_table(*self.front_rows(), [*compared, *remarks.on_score(model), *remarks.on_making(model), where])
 
     def front_rows(self) -> tuple[str, list[list[str]]]:
         """With their heading."""

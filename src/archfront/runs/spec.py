@@ -76,8 +76,12 @@ class Preset:
     parameters: Annotated[dict[str, Parameter], PlainValidator(_stored_parameters), PlainSerializer(parameter_facts)]
     tuning: Tuning = field(default_factory=Tuning)
 
+    def searched(self, setting: str) -> list[str]:
+        """The parameters that stand for it, by its own name or the thesis's."""
+        return [name for name in self.parameters if setting in (name, ALIASES.get(name))]
+
     def fixing(self, **values: Any) -> "Preset":
-        gone = values.keys() | {alias for alias, name in ALIASES.items() if name in values}
+        gone = {own for name in values for own in self.searched(name)}
         parameters = {name: parameter for name, parameter in self.parameters.items() if name not in gone}
         return replace(self, fixed=self.fixed | values, parameters=parameters)
 

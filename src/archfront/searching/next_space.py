@@ -4,7 +4,7 @@ import json
 import re
 import textwrap
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -34,7 +34,10 @@ def next_space(findings: Findings, space: str | None) -> NextSpace:
     if record.run and space is not None:
         raise InputError(f"--space is for a table of trials: {record.name} knows its own, so leave it out")
     if record.run:
-        file, parameters, remarks = _file_of(record.run.spec), record.run.spec.preset.parameters, []
+        spec = record.run.spec
+        if spec.preset.epochs and not spec.epochs:  # the rules hold at the scale that the budget chose
+            spec = replace(spec, preset=record.run.setup.preset)
+        file, parameters, remarks = _file_of(spec), spec.preset.parameters, []
     elif space is None:
         raise InputError(f"a table does not say what was searched: add --space, with the space of {record.name}")
     else:

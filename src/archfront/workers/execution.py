@@ -45,12 +45,13 @@ from archfront.workers.jobs import (
     Job,
     Probe,
     Score,
+    Staged,
     Time,
     TimePrediction,
     Train,
 )
 from archfront.workers.pauses import PausingClock
-from archfront.workers.probing import fit_probe
+from archfront.workers.probing import fit_probe, pass_order
 from archfront.workers.testing import tested
 from archfront.workers.threads import THREADS
 
@@ -163,8 +164,9 @@ def _train(job: Train, device: str, send: Callable[[Any], None]) -> Outcome:
     training = known if job.sees_validation else known.at(slice(end))
     watched = validation.at(slice(recipe.watched_of(job.data.scored)))
     if recipe.images_of(count := len(training.images)) < count:  # the same ones for every trial
-        rows = torch.randperm(count, generator=torch.Generator().manual_seed(0))[: recipe.training_images]
-        training, memo = training.at(rows), {}
+        strata = graph.task.strata(training.targets.cpu().numpy())
+        order = pass_order(Staged(count, 0), strata, np.random.default_rng(0).permutation(count))
+        training, memo = training.at(torch.from_numpy(order[: recipe.training_images])), {}
     allowed = (recipe.seconds or math.inf) - (job.start.seconds if job.start else 0)
     seconds = max(min(allowed, job.within - (clock() - received)), min(recipe.seconds or 0.1, 0.1))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import torch
 from archfront.data.pictures import Pixels, resized
 from archfront.model.in_torch import TorchModel
 from archfront.model.saved import SavedModel
+from archfront.networks.layers import Shape
 from archfront.training.devices import compute_type
 from archfront.training.network import over_views
 from archfront.training.outcome import Outputs
@@ -19,6 +21,9 @@ from archfront.workers.jobs import TEST_DIGESTS_FILE, TEST_FILE, Score
 from archfront.workers.sharing import Features, SharedBackbones, batches
 
 CLEAR_ODDS = {torch.bfloat16: 1.3, torch.float32: 1.1}
+
+Sized = Callable[[Shape], Pixels]  # a batch at a network's size
+Predictor = Callable[[Pixels, Sized, Features], Outputs]
 
 
 @torch.no_grad()
@@ -30,22 +35,23 @@ def tested(job: Score, device: str, send: Callable[[Any], None]) -> list[Outputs
     predictors, parts = [_predictor(model, backbones, device) for model in job.models], []
     for part in batches(len(rows), device, send):
         batch, features = images[rows[part]], backbones.features(part)
-        parts.append([predict(batch, features) for predict in predictors])
+        sized = cache(partial(resized, batch))  # for a small network, that takes longer than its pass
+        parts.append([predict(batch, sized, features) for predict in predictors])
     backbones.keep()
     return [*map(Outputs.joined, zip(*parts, strict=True))]
 
 
-def _predictor(saved: SavedModel, backbones: SharedBackbones, device: str) -> Callable[[Pixels, Features], Outputs]:
+def _predictor(saved: SavedModel, backbones: SharedBackbones, device: str) -> Predictor:
     graph = saved.graph
     if saved.int8:
         session = in_onnxruntime(saved.int8)
-        return lambda images, _: Outputs(*session.outputs(resized(images, graph.image)))
+        return lambda _, sized, __: Outputs(*session.outputs(sized(graph.image)))
     model = TorchModel(replace(saved, frozen_in=Path()), device)
     if not graph.backbones:
-        return lambda images, _: model.outputs(resized(images, graph.image))
+        return lambda _, sized, __: model.outputs(sized(graph.image))
     evaluate = backbones.evaluator(model.module, [len(graph.nodes) - 1, graph.embedding])
 
-    def predict(images: Pixels, features: Features) -> Outputs:
+    def predict(images: Pixels, _: Sized, features: Features) -> Outputs:
         logits, embeddings = evaluate(images, features)
         found = graph.task.activated(saved.sharpness * logits).cpu().numpy()
         # bfloat16 and the rounding of shared pixels can change only a label that was nearly a tie.

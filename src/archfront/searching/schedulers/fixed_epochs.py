@@ -18,6 +18,7 @@ from archfront.searching.scaling import scaled
 from archfront.searching.schedulers.scheduler import Scheduler
 
 AIMED_TRIALS = 50  # under a budget
+MAX_SHARE = 1 / 3  # of the budget, for one trial among few
 SAMPLED_NETWORKS = 100
 MAX_GROWTH = 10  # without a budget, in `auto`: of a network's size over the first one's or the best one's
 SAFETY = 1.2  # the costs are a prediction
@@ -32,19 +33,23 @@ class FixedEpochScheduler(Scheduler):
         if context.spec.epochs or time_left == math.inf:
             return context
 
+        most = context.constraints.most
+        share = min(self._share(time_left), MAX_SHARE * time_left, most("time") / SAFETY)
+
         def under(preset: Preset) -> Context:
             return replace(context, setup=replace(context.setup, preset=preset))
 
         def reach(preset: Preset) -> float:
             own = under(preset)
             points = own.space.sample(SAMPLED_NETWORKS, np.random.default_rng(context.spec.seed))
-            designs = (own.design(own.space.decode(point)) for point in points)
-            seconds = [context.costs.step_seconds(design) / design.recipe.batch_size for design in designs]
-            return self._share(time_left) / float(np.median(seconds))
+            designs = [own.design(own.space.decode(point)) for point in points]
+            seconds = np.array([context.costs.step_seconds(each) / each.recipe.batch_size for each in designs])
+            allowed = [graph.macs <= most("macs") and graph.parameters <= most("parameters") for graph, _ in designs]
+            return share / float(np.median(seconds[allowed]) if any(allowed) else seconds.min())
 
         preset, (graph, recipe) = context.setup.preset, context.design(context.conformed({}))
         side = None if context.spec.request.image_size or "image_size" in preset.parameters else max(graph.image[:2])
-        preset, changes = scaled(preset, recipe.images_of(context.designer.images), side, recipe.batch_size, reach)
+        preset, changes = scaled(preset, recipe, context.designer.images, side, reach)
         if changes:
             remark(f"To suit the budget, trials get {', '.join(changes)}.")
         return under(preset)
