@@ -33,6 +33,9 @@ MARGIN = 0.1  # of the reference point beyond the front, so that extending an en
 # From three objectives on, a front has so much edge that hopes of passing it would draw nearly every trial. So the
 # surrogates' spreads count only in part, and a value only so far below the lowest, less where many trials share that.
 MANY_OBJECTIVES, DOUBT, REACH = 3, 0.4, 0.05
+# Pending trials that all follow one surrogate's mistakes are all lost. So this share of the proposals beside them takes
+# each prediction as a deviation worse. If all did, a rippled landscape would hold them at its first dips.
+CAUTIOUS_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -133,7 +136,10 @@ class Infill:
             return ExpectedGain(trials, reference)
         ties = np.maximum((self._values < 1e-6).sum(0), 1)
         gain = ExpectedGain(trials, reference, np.minimum(reference, 0) - REACH * np.abs(reference) / ties**1.5)
-        return lambda posteriors: gain([each._replace(spread=DOUBT * each.spread) for each in posteriors])
+        caution = bool(len(history.pending)) and self._rng.random() < CAUTIOUS_SHARE
+        return lambda posteriors: gain(
+            [each._replace(mean=each.mean + caution * each.spread, spread=DOUBT * each.spread) for each in posteriors]
+        )
 
     @cached_property
     def _chance_of_result(self) -> Callable[[Floats], Floats]:
