@@ -109,6 +109,9 @@ def schedule(bench: Bench) -> None:
     size = "--image-size", network.input[0]
     bench.train("plain", network, *size, **length)
     bench.train("augmented", network, *size, **length, **AUGMENTATION)
+    table_16 = read_network("table16")
+    rate = network.config["lr"] * table_16.recipe["lr"] / table_16.config["lr"]
+    bench.train("table20", network, *size, **table_16.recipe | length | AUGMENTATION | {"lr": rate})
     options = *size, "--data", bench.cifar10, "--trials", 12, "--epochs", length["epochs"]
     bench.run("tuned", "tune", bench.out / "augmented.json", *options)
 
@@ -123,7 +126,7 @@ def blocks(bench: Bench) -> None:
         key=lambda network: abs(network.graph().parameters - block.graph().parameters),
     )
     for data, network in product((bench.cifar10, *bench.options.further), (block, residual)):
-        length = {"training_images": 15_000, "epochs": 10, "batch_size": 64}
+        length = {"training_images": 10_000, "epochs": 10, "batch_size": 64}
         bench.train(f"{network.family}-{data.name}", network, "--image-size", block.input[0], data=data, **length)
 
 

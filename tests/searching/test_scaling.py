@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from contexts import context_of
+from contexts import completed, context_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -43,7 +43,7 @@ def test_in_ten_minutes_a_preset_shrinks_its_networks_and_images_rather_than_its
     assert all(16 <= graph.image.height < 32 and recipe.epochs >= 5 for graph, recipe in some)
     assert min(recipe.epochs * recipe.training_images / recipe.batch_size for _, recipe in some) > 200
     seconds = [design.recipe.epochs * context.costs.epoch_seconds(design) for design in some]
-    assert 15 < np.median(seconds) < 60  # two workers have about 30 s for each of 50 trials
+    assert 15 < np.median(seconds) < 95  # two workers have 30 s for each of 50 trials, or thrice that
     assert re.search(r"the space at 1/\d scale \(which changes .*(filters|width).*image_size", remark)
     assert f"{some[0].recipe.training_images:,} of the 50,000 training images" in remark
 
@@ -85,6 +85,24 @@ def test_a_lone_parameter_is_still_searched(searched, tmp_path):
     assert parameter.low < parameter.high
     assert context.setup.preset.epochs == 10
     assert "10 of the 25 epochs" in remark
+
+
+def test_on_a_slow_machine_there_are_fewer_trials_rather_than_ones_that_learn_nothing():
+    context, _ = fitted("blocks", steps=StepTimeModel(per_call=2e-4, per_mac=6e-11))
+    recipe = designs(context, 1)[0].recipe
+    assert recipe.epochs * recipe.training_images == 50_000
+    assert 35 < scheduler_for(context, Plan()).planned([], 600).longest < 200
+
+
+def test_it_does_not_look_for_a_network_when_even_the_quickest_so_far_would_not_fit():
+    scheduler = scheduler_for(fitted("blocks")[0], Plan())
+    scheduler = replace(scheduler, plan=scheduler.planned([], 600))
+    design = scheduler.design(trial := scheduler.next([], 600))
+    seconds = design.recipe.epochs * scheduler.context.costs.epoch_seconds(design)
+    trials = [completed(trial, 0.5, seconds)]
+    closing = 600 - scheduler.usable(design, trials, 600)
+    assert scheduler.slot(trials, closing + 2 * seconds)
+    assert not scheduler.slot(trials, closing + 0.8 * seconds)
 
 
 def test_networks_that_a_limit_forbids_do_not_set_the_scale():

@@ -20,14 +20,18 @@ MAX_RAISED_RATE = 0.05
 STANDARDISING = "featurewise_center", "featurewise_std_normalization"
 EPOCHS = 10  # those of the thesis's trials: longer ones are shortened before anything else is cut
 ENOUGH_IMAGES, MIN_IMAGES = 20_000, 2000
+TELLING_SEEN = 50_000
 SMALL_BATCH, MIN_UPDATES = 32, 200
 NEARLY = 0.6  # of a speed
 
 
 def scaled(
-    preset: Preset, recipe: Recipe, images: int, side: int | None, reach: Callable[[Preset], float]
+    preset: Preset, recipe: Recipe, images: int, side: int | None, reach: Callable[[Preset], float], stretch: float
 ) -> tuple[Preset, list[str]]:
-    """With what has changed, in words. `reach` gives how many images a trial has the time to see, repeats included."""
+    """With what has changed, in words. `reach` gives how many images a trial has the time to see, repeats included.
+
+    One that would learn little may take up to `stretch` times as long, which leaves fewer trials.
+    """
     own_epochs, images, batch_size = preset.epochs or 0, recipe.images_of(images), recipe.batch_size
     if (seen := reach(preset)) >= own_epochs * images:
         return preset, []
@@ -47,7 +51,7 @@ def scaled(
             preset, seen, batch_size = small, in_small, SMALL_BATCH
             changes.append(f"batches of {SMALL_BATCH}")
 
-    seen = max(seen, MIN_UPDATES * batch_size)
+    seen = max(seen, min(stretch * seen, TELLING_SEEN), MIN_UPDATES * batch_size)
     if (part := int(_rounded(max(seen / few_epochs, MIN_IMAGES)))) < images:
         preset = preset.fixing(training_images=part)
         changes.append(f"{part:,} of the {images:,} training images")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from heapq import nsmallest
 from operator import attrgetter
 
 import numpy as np
@@ -19,7 +20,9 @@ from archfront.searching.schedulers.scheduler import Scheduler
 
 AIMED_TRIALS = 50  # under a budget
 MAX_SHARE = 1 / 3  # of the budget, for one trial among few
+MAX_STRETCH = 3
 SAMPLED_NETWORKS = 100
+QUICKEST = 5  # trials, some of which may only have given up early
 MAX_GROWTH = 10  # without a budget, in `auto`: of a network's size over the first one's or the best one's
 SAFETY = 1.2  # the costs are a prediction
 
@@ -34,7 +37,8 @@ class FixedEpochScheduler(Scheduler):
             return context
 
         most = context.constraints.most
-        share = min(self._share(time_left), MAX_SHARE * time_left, most("time") / SAFETY)
+        longest = min(MAX_SHARE * time_left, most("time") / SAFETY)
+        share = min(self._share(time_left), longest)
 
         def under(preset: Preset) -> Context:
             return replace(context, setup=replace(context.setup, preset=preset))
@@ -49,7 +53,8 @@ class FixedEpochScheduler(Scheduler):
 
         preset, (graph, recipe) = context.setup.preset, context.design(context.conformed({}))
         side = None if context.spec.request.image_size or "image_size" in preset.parameters else max(graph.image[:2])
-        preset, changes = scaled(preset, recipe, context.designer.images, side, reach)
+        stretch = min(longest / share, MAX_STRETCH)
+        preset, changes = scaled(preset, recipe, context.designer.images, side, reach, stretch)
         if changes:
             remark(f"To suit the budget, trials get {', '.join(changes)}.")
         return under(preset)
@@ -80,7 +85,10 @@ class FixedEpochScheduler(Scheduler):
         first, leader = context.design(context.baseline), self._leader(trials)
         progress, time_left = self.progress(trials, time_left, self.round_size), time_left - self.owed(trials, leader)
         usable = self.usable(leader, trials, time_left)
-        if progress >= 1 or usable < 0.1 * min(longest, self.plan.opens):
+        # Looking for a network where none fits takes the optimiser very long, so the quickest so far must still fit.
+        quickest = nsmallest(QUICKEST, (t for t in trials if t.state == "complete"), lambda t: t.values["time"])
+        least = SAFETY * min((self._seconds(self.design(trial)) for trial in quickest), default=0)
+        if progress >= 1 or usable < max(least, 0.1 * min(longest, self.plan.opens)):
             return None
 
         def excess(design: Design) -> float:
