@@ -33,7 +33,8 @@ def logits(images: torch.Tensor) -> torch.Tensor:
 
 
 (images, labels), (test_images, test_labels) = decoded("train"), decoded("test")
-network = timm.create_model("mobilenetv3_large_100.ra_in1k", pretrained=True, num_classes=int(labels.max()) + 1)
+network = timm.create_model("mobilenetv3_large_100.ra_in1k", pretrained=True)
+network.reset_classifier(int(labels.max()) + 1)  # timm's own initialisation gives a few classes huge logits
 optimizer = torch.optim.AdamW(network.to(memory_format=torch.channels_last).parameters(), fused=True)
 varied = v2.Compose([v2.RandomCrop(SIDE, padding=SIDE // 16, padding_mode="reflect"), v2.RandomHorizontalFlip()])
 began, seen, progress = time.time(), 0, 0.0
