@@ -24,7 +24,7 @@ from archfront.runs.run import Run
 from archfront.searching.presets import load_preset
 from archfront.searching.scaling import shrunk
 
-RECORDED_ROWS = 751, 413  # of the trials above 60% and of those at chance, the quickest on a processor
+RECORDED_ROWS = 751, 413  # a trial above 60% that is quick on a processor, and the one at chance with the fewest macs
 FRONT_TRIALS, FRONT_SECONDS = 60, 80
 AUGMENTATION = {"horizontal_flip": True, "width_shift_range": 0.1, "height_shift_range": 0.1}
 
